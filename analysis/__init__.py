@@ -1,0 +1,1 @@
+"""Questions about a program that take more than one run: orders, judge and diff."""

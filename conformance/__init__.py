@@ -1,0 +1,1 @@
+"""The conformance suite, the backends that it runs on, and its reports."""

@@ -1,0 +1,63 @@
+"""What qreduce says about a place in a program."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+_EXCERPT_WIDTH = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnostic:
+    """One finding. Lines and columns count from 1; `origin` is the user's own file and line, from `loc(...)`."""
+
+    label: str
+    severity: Severity
+    message: str
+    file: str
+    line: int
+    column: int
+    help: str | None = None
+    origin: str | None = None
+    _excerpt: str = field(default="", repr=False, compare=False)
+
+    def render(self) -> str:
+        """The finding as a compiler prints it, with its source line."""
+        lines = [f"{self.file}:{self.line}:{self.column}: {self.severity}: {self.message} [{self.label}]"]
+        lines += self._excerpt.split("\n") if self._excerpt else []
+        if self.origin:
+            lines.append(f"  from: {self.origin}")
+        if self.help:
+            lines.append(f"  help: {self.help}")
+        return "\n".join(map(printable, lines))
+
+    def __str__(self) -> str:
+        return self.render()
+
+
+def excerpt(text: str, line_start: int, offset: int, length: int, line: int) -> str:
+    """The source line around `offset`, cut to fit a terminal, with `length` characters underlined."""
+    start = line_start if offset - line_start < _EXCERPT_WIDTH - 20 else offset - 40
+    shown = text[start : start + _EXCERPT_WIDTH + 1].partition("\n")[0].replace("\t", " ")
+    if len(shown) > _EXCERPT_WIDTH:
+        shown = shown[:_EXCERPT_WIDTH] + "..."
+    lead = "..." if start > line_start else ""
+    indent = len(lead + printable(shown[: offset - start]))
+    underline = "^" + "~" * (min(length, len(shown) - (offset - start)) - 1)
+    return f"  {line} | {lead}{shown}\n  {' ' * len(str(line))} | {' ' * indent}{underline}"
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that text from a program cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def abbreviated(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

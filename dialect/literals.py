@@ -1,0 +1,170 @@
+"""Decode constants in bulk, once their type is known."""
+
+import math
+import re
+
+import numpy as np
+
+from .attributes import Dense, DenseArray, Number
+from .diagnostics import abbreviated, counted
+from .errors import TextError
+from .numbers import is_decimal, is_integer, read_integer
+from .rounding import round_to_float
+from .type_parser import parse_type
+from .types import F64, I64, Array, ElementType, ScalarType, TensorType, Type, shape_text
+
+_ELEMENT = re.compile(r"[^\s,\[\]()]+")
+_BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "-1": True}
+_MAX_RANK = 64  # NumPy's
+
+
+def parse_dense(body: str, type: Type) -> Dense:
+    """`body` stands between the angle brackets of `dense<...>`."""
+    tensor = _constant_type(type)
+    elements = _ELEMENT.findall(body)
+    skeleton = "".join(_ELEMENT.sub("x", body).split())
+    unit = "(x,x)" if tensor.element.kind == "complex" else "x"
+    if skeleton == unit:
+        shape: tuple[int, ...] = ()
+    elif tensor.size == 0 and skeleton in ("", "[]"):
+        return _frozen(tensor, np.zeros((), tensor.element.dtype))
+    elif _has_skeleton(skeleton, unit, tensor.static_shape):
+        shape = tensor.static_shape
+    else:
+        raise _invalid(_shape_fault(skeleton, unit, tensor))
+    if tensor.size == 0:
+        return _frozen(tensor, np.zeros((), tensor.element.dtype))
+    return _frozen(tensor, _decode(elements, tensor.element).reshape(shape))
+
+
+def parse_hex(digits: str, type: Type, skip: int = 0) -> Dense:
+    """The little-endian bytes of a tensor or of one element of it, after `skip` bytes of header."""
+    tensor = _constant_type(type)
+    try:
+        raw = np.frombuffer(bytes.fromhex(digits), np.uint8)[skip:]
+    except ValueError:
+        raise _invalid("a hex constant must be an even number of hex digits after 0x") from None
+    storage, size = tensor.element.storage, math.prod(tensor.static_shape)
+    if storage.kind == "boolean":
+        data = _hex_booleans(raw, size)
+    elif raw.size in (storage.dtype.itemsize, size * storage.dtype.itemsize):
+        data = (raw & (1 << storage.bits) - 1 if storage.bits < 8 else raw).view(storage.dtype)
+    else:
+        needed = size * storage.dtype.itemsize
+        raise _invalid(f"the hex constant has {counted(raw.size, 'byte')}, but {tensor} needs {needed}")
+    if size == 0:
+        return _frozen(tensor, np.zeros((), storage.dtype))
+    return _frozen(tensor, data.reshape(() if data.size == 1 else tensor.static_shape))
+
+
+def parse_number(text: str, type: Type | None) -> Number | bool:
+    if type is not None and not (isinstance(type, ScalarType) and type.kind != "complex"):
+        raise _invalid(f"the number {abbreviated(text)} cannot have type {type}")
+    value = _decode([text], type or (I64 if is_integer(text) else F64))[0]
+    if type is not None and type.kind == "boolean":
+        return bool(value)
+    return Number(int(value) if (type.is_integer if type else is_integer(text)) else float(value), type)
+
+
+def parse_array(body: str) -> DenseArray:
+    """`body` stands between the angle brackets of `array<...>`."""
+    name, colon, listed = body.partition(":")
+    element = parse_type(name, {})
+    if not isinstance(element, ScalarType) or element.kind == "complex":
+        raise _invalid(f"an array cannot hold {element}")
+    elements = [text.strip() for text in listed.split(",")] if colon else []
+    return DenseArray(element, tuple(_decode(elements, element).tolist()))
+
+
+def _constant_type(type: Type) -> TensorType:
+    if not isinstance(type, TensorType) or not type.is_static:
+        raise _invalid(f"a tensor constant needs a tensor type with no ? size, not {type}")
+    if type.rank > _MAX_RANK:
+        raise _invalid(f"a tensor constant can have {_MAX_RANK} dimensions at most, not {type.rank}")
+    return type
+
+
+def _frozen(type: TensorType, data: Array) -> Dense:
+    data.flags.writeable = False
+    return Dense(type, data)
+
+
+def _has_skeleton(skeleton: str, unit: str, shape: tuple[int, ...]) -> bool:
+    expected = unit
+    for size in reversed(shape[: shape.index(0) + 1] if 0 in shape else shape):
+        if size * len(expected) > len(skeleton):  # never build more than the text holds
+            return False
+        expected = f"[{','.join([expected] * size)}]"
+    return skeleton == expected
+
+
+def _shape_fault(skeleton: str, unit: str, type: TensorType) -> str:
+    if ("(" in skeleton) != ("(" in unit) and "x" in skeleton:
+        return f"elements of {type} must {'' if '(' in unit else 'not '}be written as (real, imaginary)"
+    found = skeleton.count(unit)
+    if found != type.size:
+        return f"the constant has {counted(found, 'element')}, but {type} has {type.size}"
+    return f"the brackets and commas of the constant do not give the shape {shape_text(type.shape)}"
+
+
+def _decode(elements: list[str], type: ElementType) -> Array:
+    storage = type.storage
+    if storage.kind == "boolean":
+        if wrong := [text for text in elements if text not in _BOOLEANS]:
+            raise _invalid(f"'{abbreviated(wrong[0])}' is not an i1; write true or false")
+        return np.array([_BOOLEANS[text] for text in elements], np.bool_)
+    if storage.is_integer:
+        return _integers(elements, type)
+    return _floats(elements, storage.part).view(storage.dtype)
+
+
+def _integers(elements: list[str], type: ElementType) -> Array:
+    storage = type.storage
+    values = list(map(read_integer, elements))
+    # MLIR's plain integers have no sign: 255 is another way to write the i8 -1.
+    highest = storage.max if type.kind == "quantized" else (1 << storage.bits) - 1
+    if values and not storage.min <= min(values) <= max(values) <= highest:
+        wrong = next(value for value in values if not storage.min <= value <= highest)
+        raise _invalid(f"{wrong} is out of range for {storage}, which holds {storage.min} to {storage.max}")
+    if values and max(values) > storage.max:
+        values = [value - (1 << storage.bits) if value > storage.max else value for value in values]
+    return np.array(values, np.int64 if storage.kind == "signed" else np.uint64).astype(storage.dtype)
+
+
+def _floats(elements: list[str], type: ScalarType) -> Array:
+    in_hex = {i: text for i, text in enumerate(elements) if not is_decimal(text)}
+    exact = np.array([1.0 if i in in_hex else float(text) for i, text in enumerate(elements)], np.float64)
+    values = round_to_float(exact, type.dtype)
+    overflowed = ~np.isfinite(values.astype(np.float64)) & (exact > 0 if type.name == "f8E8M0FNU" else True)
+    if overflowed.any():
+        raise _invalid(f"{abbreviated(elements[int(overflowed.argmax())])} is out of range for {type}")
+    bits = values.view(f"u{type.dtype.itemsize}")
+    for i, text in in_hex.items():
+        if not (text.startswith("0x") and is_integer(text)):
+            raise _invalid(f"'{abbreviated(text)}' is not a float; infinities and NaN are written as their bits in hex")
+        if read_integer(text) >> type.bits:
+            raise _invalid(f"{text} has more bits than {type}")
+        bits[i] = read_integer(text)
+    return values
+
+
+def _hex_booleans(raw: Array, size: int) -> Array:
+    """Today's text has a byte for each element or one byte for all; older text packs eight elements in a byte."""
+    readings = []
+    if raw.size == size or (raw.size == 1 and raw[0] in (0, 1, 0xFF)):
+        readings.append(raw != 0)
+    if raw.size == (size + 7) // 8:
+        readings.append(np.unpackbits(raw, count=size, bitorder="little").view(np.bool_))
+    if not readings:
+        expected = f"{size}, or {(size + 7) // 8} with a bit each"
+        raise _invalid(f"the hex constant has {counted(raw.size, 'byte')}, but {size} i1 elements need {expected}")
+    if len(readings) == 2 and (readings[0] != readings[1]).any():
+        raise _invalid(
+            f"the hex i1 constant 0x{int(raw[0]):02X} is ambiguous: it differs when read as a byte for all elements "
+            "and as a bit for each; write the elements as true and false"
+        )
+    return readings[0]
+
+
+def _invalid(message: str) -> TextError:
+    return TextError(message, label="invalid-constant")

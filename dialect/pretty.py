@@ -1,0 +1,381 @@
+"""Adapters from the pretty forms of ops to what their generic forms say.
+
+An adapter takes its items from the cursor, fills in the op and returns its signature. The parser rejects leftovers.
+"""
+
+import re
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from .attributes import Attribute, Dense, DenseArray, Elided, Enum, Number, Opaque, Record, Symbol
+from .errors import TextError
+from .items import Cursor, tensor_constant
+from .literals import parse_number
+from .program import Operation
+from .records import convolution_record, parse_record
+from .types import F64, I1, I32, I64, FunctionType, ScalarType, TensorType, TupleType, Type
+
+Adapter: TypeAlias = Callable[[Cursor, Operation], FunctionType]
+Reader: TypeAlias = Callable[[Cursor], Attribute]
+
+ADAPTERS: dict[str, Adapter] = {}
+
+
+def adapter(*names: str) -> Callable[[Adapter], Adapter]:
+    """Register an adapter. A name with no dialect is StableHLO's."""
+
+    def register(function: Adapter) -> Adapter:
+        ADAPTERS.update({name if "." in name else f"stablehlo.{name}": function for name in names})
+        return function
+
+    return register
+
+
+def add_attributes(op: Operation, attributes: dict[str, Attribute]) -> None:
+    if repeated := op.attributes.keys() & attributes.keys():
+        raise TextError(f"{op.name} gives the attribute {min(repeated)} twice", op.offset)
+    op.attributes.update(attributes)
+
+
+def signature(items: Cursor, op: Operation) -> FunctionType:
+    """`{attributes} : (types) -> types`, the end of most ops."""
+    add_attributes(op, items.dictionary())
+    items.expect("COLON")
+    return items.function_type()
+
+
+def _short_signature(
+    items: Cursor, op: Operation, expand: Callable[[Cursor], FunctionType] | None = None
+) -> FunctionType:
+    """A full signature, or a short one: by default, one type for every operand and the result."""
+    add_attributes(op, items.dictionary())
+    items.expect("COLON")
+    if items.sees("("):
+        return items.function_type()
+    if expand:
+        return expand(items)
+    type = items.type()
+    if items.accept("ARROW") is not None:
+        return FunctionType((type,), items.result_types())
+    return FunctionType((type,) * len(op.operands), (type,))
+
+
+def _i64(items: Cursor) -> Attribute:
+    return Number(items.integer(), I64)
+
+
+def _i64_array(items: Cursor) -> Attribute:
+    return DenseArray(I64, items.integers())
+
+
+def _precisions(items: Cursor) -> Attribute:
+    return tuple(Enum("precision", word) for word in items.listed("[", Cursor.word))
+
+
+def _keywords(items: Cursor, op: Operation, keywords: dict[str, tuple[str, Reader]]) -> None:
+    """Read `, keyword = value` for as long as it goes on."""
+    needs_comma = bool(op.operands)
+    while items.accept("COMMA") is not None if needs_comma else items.sees("WORD"):
+        keyword = next((word for word in keywords if items.accept_word(word)), None)
+        if keyword is None:
+            raise items.fault(" or ".join(f"'{word}'" for word in keywords) or "a value")
+        items.expect("EQUAL")
+        name, read = keywords[keyword]
+        add_attributes(op, {name: read(items)})
+        needs_comma = True
+
+
+def _plain(names: str, **keywords: tuple[str, Reader]) -> None:
+    @adapter(*names.split())
+    def read(items: Cursor, op: Operation) -> FunctionType:
+        op.operands = items.values()
+        _keywords(items, op, keywords)
+        return _short_signature(items, op)
+
+
+_plain(
+    """abs add and atan2 bitcast_convert cbrt ceil clamp convert cosine count_leading_zeros divide dynamic_pad
+    dynamic_reshape dynamic_update_slice exponential exponential_minus_one floor imag is_finite log log_plus_one
+    logistic maximum minimum multiply negate not or partition_id popcnt power real real_dynamic_slice remainder
+    replica_id reshape round_nearest_afz round_nearest_even rsqrt shift_left shift_right_arithmetic shift_right_logical
+    sign sine sqrt subtract tan tanh uniform_dequantize uniform_quantize xor chlo.square chlo.erf chlo.erfc"""
+)
+_plain("broadcast_in_dim", dims=("broadcast_dimensions", _i64_array))
+_plain(
+    "dynamic_broadcast_in_dim",
+    dims=("broadcast_dimensions", _i64_array),
+    known_expanding_dims=("known_expanding_dimensions", _i64_array),
+    known_nonexpanding_dims=("known_nonexpanding_dimensions", _i64_array),
+)
+_plain("concatenate get_dimension_size", dim=("dimension", _i64))
+_plain("iota dynamic_iota", dim=("iota_dimension", _i64))
+_plain("dot", precision=("precision_config", _precisions))
+_plain("dynamic_slice", sizes=("slice_sizes", _i64_array))
+_plain("reverse", dims=("dimensions", _i64_array))
+_plain("transpose", dims=("permutation", _i64_array))
+_plain(
+    "pad",
+    low=("edge_padding_low", _i64_array),
+    high=("edge_padding_high", _i64_array),
+    interior=("interior_padding", _i64_array),
+)
+
+
+@adapter("constant", "arith.constant")
+def _constant(items: Cursor, op: Operation) -> FunctionType:
+    if items.sees("("):
+        items.inside("(").finish()
+        return signature(items, op)
+    add_attributes(op, items.dictionary())
+    if op.name == "arith.constant" and not items.sees("TENSOR_LITERAL"):
+        return _scalar_constant(items)
+    return FunctionType((), (_tensor_value(items, op),))
+
+
+def _scalar_constant(items: Cursor) -> FunctionType:
+    """`arith.constant 1 : index` or `arith.constant true`, which only ops out of scope can use."""
+    if items.accept("WORD") is not None:
+        return FunctionType((), (I1,))
+    items.expect("NUMBER")
+    items.expect("COLON")
+    return FunctionType((), (items.type(),))
+
+
+def _tensor_value(items: Cursor, op: Operation) -> Type:
+    literal = items.expect("ALIAS") if items.sees("ALIAS") else items.expect("TENSOR_LITERAL")
+    if literal.type == "ALIAS":
+        value = literal.value()
+    else:
+        items.expect("COLON")
+        value = tensor_constant(literal, items.type())
+    if not isinstance(value, Dense | Elided):
+        raise TextError(f"{op.name} needs a tensor constant", literal.start_pos)
+    add_attributes(op, {"value": value})
+    return value.type
+
+
+@adapter("compare")
+def _compare(items: Cursor, op: Operation) -> FunctionType:
+    op.attributes["comparison_direction"] = Enum("comparison_direction", items.word())
+    items.expect("COMMA")
+    op.operands = items.values()
+    if items.accept("COMMA") is not None:
+        op.attributes["compare_type"] = Enum("comparison_type", items.word())
+    return signature(items, op)
+
+
+@adapter("select")
+def _select(items: Cursor, op: Operation) -> FunctionType:
+    def expand(items: Cursor) -> FunctionType:
+        pred = items.type()
+        items.expect("COMMA")
+        result = items.type()
+        return FunctionType((pred, result, result), (result,))
+
+    op.operands = items.values()
+    return _short_signature(items, op, expand)
+
+
+@adapter("complex")
+def _complex(items: Cursor, op: Operation) -> FunctionType:
+    def expand(items: Cursor) -> FunctionType:
+        result = part = items.type()
+        if isinstance(result, TensorType) and isinstance(result.element, ScalarType):
+            part = TensorType(result.shape, result.element.part)
+        return FunctionType((part, part), (result,))
+
+    op.operands = items.values()
+    return _short_signature(items, op, expand)
+
+
+@adapter("tuple")
+def _tuple(items: Cursor, op: Operation) -> FunctionType:
+    def expand(items: Cursor) -> FunctionType:
+        result = items.type()
+        if not isinstance(result, TupleType):
+            raise TextError(f"stablehlo.tuple gives a tuple, not {result}", items.offset)
+        return FunctionType(result.elements, (result,))
+
+    op.operands = items.values()
+    return _short_signature(items, op, expand)
+
+
+@adapter("get_tuple_element")
+def _get_tuple_element(items: Cursor, op: Operation) -> FunctionType:
+    op.operands = [items.value()]
+    index = items.inside("[")
+    op.attributes["index"] = Number(index.integer(), I32)
+    index.finish()
+    return signature(items, op)
+
+
+@adapter("optimization_barrier", "return", "func.return", "sdy.return")
+def _pass_through(items: Cursor, op: Operation) -> FunctionType:
+    add_attributes(op, items.dictionary())
+    if items.sees("("):
+        items.inside("(").finish()
+    op.operands = items.values()
+    types: tuple[Type, ...] = ()
+    if op.operands:
+        add_attributes(op, items.dictionary())
+        items.expect("COLON")
+        types = items.types()
+    return FunctionType(types, () if op.name.endswith("return") else types)
+
+
+@adapter("slice")
+def _slice(items: Cursor, op: Operation) -> FunctionType:
+    def bounds(items: Cursor) -> tuple[int, int, int]:
+        start = items.integer()
+        items.expect("COLON")
+        return start, items.integer(), items.integer() if items.accept("COLON") is not None else 1
+
+    op.operands = [items.value()]
+    ranges = items.listed("[", bounds)
+    for i, name in enumerate(("start_indices", "limit_indices", "strides")):
+        op.attributes[name] = DenseArray(I64, tuple(bound[i] for bound in ranges))
+    return signature(items, op)
+
+
+@adapter("reduce_precision")
+def _reduce_precision(items: Cursor, op: Operation) -> FunctionType:
+    op.operands = [items.value()]
+    items.expect("COMMA")
+    items.expect_key("format")
+    offset = items.offset
+    bits = re.fullmatch(r"e([0-9]{1,9})m([0-9]{1,9})", items.word())
+    if not bits:
+        raise TextError("expected a format like e5m10", offset)
+    op.attributes.update(exponent_bits=Number(int(bits[1]), I32), mantissa_bits=Number(int(bits[2]), I32))
+    return _short_signature(items, op)
+
+
+@adapter("dot_general")
+def _dot_general(items: Cursor, op: Operation) -> FunctionType:
+    def algorithm(items: Cursor) -> Attribute:
+        return parse_record("stablehlo.dot_algorithm", items.expect("ANGLED").value)
+
+    op.operands = items.values()
+    numbers = Record("stablehlo.dot", {})
+    items.expect("COMMA")
+    for role in ("batching", "contracting"):
+        if role == "contracting":
+            items.expect_word("contracting_dims")
+        elif not items.accept_word("batching_dims"):
+            continue
+        items.expect("EQUAL")
+        numbers.fields[f"lhs_{role}_dimensions"] = items.integers()
+        items.expect_word("x")
+        numbers.fields[f"rhs_{role}_dimensions"] = items.integers()
+        if role == "batching":
+            items.expect("COMMA")
+    op.attributes["dot_dimension_numbers"] = numbers
+    _keywords(items, op, {"precision": ("precision_config", _precisions), "algorithm": ("algorithm", algorithm)})
+    return signature(items, op)
+
+
+@adapter("convolution")
+def _convolution(items: Cursor, op: Operation) -> FunctionType:
+    def layout() -> list[str]:
+        return items.listed("[", lambda inner: str(inner.integer()) if inner.sees("NUMBER") else inner.word())
+
+    op.operands = items.listed("(", Cursor.value)
+    items.expect_key("dim_numbers")
+    layouts = [layout()]
+    items.expect_word("x")
+    layouts.append(layout())
+    items.expect("ARROW")
+    op.attributes["dimension_numbers"] = convolution_record([*layouts, layout()])
+    items.expect("COMMA")
+    items.expect_key("window")
+    for key, value in items.expect("dictionary").value.items():
+        add_attributes(op, _window_attribute(key, value))
+    return signature(items, op)
+
+
+def _window_attribute(key: str, value: Attribute) -> dict[str, Attribute]:
+    def integers(listed: Attribute) -> tuple[int, ...]:
+        entries = [getattr(entry, "value", entry) for entry in listed] if isinstance(listed, tuple) else [None]
+        if not all(isinstance(entry, int) for entry in entries):
+            raise TextError(f"the window's {key} must be a list of integers")
+        return tuple(entry for entry in entries if isinstance(entry, int))
+
+    names = {"stride": "window_strides", "lhs_dilate": "lhs_dilation", "rhs_dilate": "rhs_dilation"}
+    if key in names:
+        return {names[key]: DenseArray(I64, integers(value))}
+    if key == "reverse":
+        return {"window_reversal": DenseArray(I1, tuple(map(bool, integers(value))))}
+    if key != "pad":
+        raise TextError(f"a window has stride, pad, lhs_dilate, rhs_dilate and reverse, but no {key}")
+    pairs = list(map(integers, value)) if isinstance(value, tuple) else [()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise TextError("the window's pad must be a list of [low, high] pairs")
+    return {"padding": Dense(TensorType((len(pairs), 2), I64), np.array(pairs, np.int64).reshape(-1, 2))}
+
+
+@adapter("func.call", "custom_call")
+def _call(items: Cursor, op: Operation) -> FunctionType:
+    name = items.expect("SYMBOL").value
+    op.attributes.update({"callee": Symbol(name)} if op.name == "func.call" else {"call_target_name": name})
+    op.operands = items.listed("(", Cursor.value)
+    return signature(items, op)
+
+
+@adapter("composite")
+def _composite(items: Cursor, op: Operation) -> FunctionType:
+    op.attributes["name"] = items.expect("STRING").value
+    op.operands = items.values()
+    if items.sees("("):
+        op.regions = items.listed("(", lambda inner: inner.region([]))
+    return signature(items, op)
+
+
+@adapter("chlo.top_k")
+def _top_k(items: Cursor, op: Operation) -> FunctionType:
+    inner = items.inside("(")
+    op.operands = [inner.value()]
+    _keywords(inner, op, {"k": ("k", _i64)})
+    inner.finish()
+    return _short_signature(items, op)
+
+
+@adapter("sdy.sharding_constraint", "sdy.reshard")
+def _sharding_constraint(items: Cursor, op: Operation) -> FunctionType:
+    op.operands = [items.value()]
+    op.attributes["sharding"] = Opaque(f"#sdy.sharding<{items.expect('ANGLED').value}>")
+    return _short_signature(items, op)
+
+
+def _f64(items: Cursor) -> Attribute:
+    return parse_number(items.expect("NUMBER").value, F64)
+
+
+_CHECK_KEYWORDS: dict[str, tuple[str, Reader]] = {
+    "tolerance": ("tolerance", _f64),
+    "min_ulp_difference": ("min_ulp_difference", _i64),
+    "max_ulp_difference": ("max_ulp_difference", _i64),
+}
+
+
+@adapter("check.expect_eq", "check.expect_almost_eq", "check.expect_close")
+def _check(items: Cursor, op: Operation) -> FunctionType:
+    op.operands = items.values()
+    _keywords(items, op, _CHECK_KEYWORDS)
+    add_attributes(op, items.dictionary())
+    items.expect("COLON")
+    types = items.types()
+    _keywords(items, op, _CHECK_KEYWORDS)
+    add_attributes(op, items.dictionary())
+    return FunctionType(types * len(op.operands) if len(types) == 1 else types, ())
+
+
+@adapter("check.expect_eq_const", "check.expect_almost_eq_const")
+def _check_constant(items: Cursor, op: Operation) -> FunctionType:
+    op.operands = [items.value()]
+    items.expect("COMMA")
+    type = _tensor_value(items, op)
+    _keywords(items, op, _CHECK_KEYWORDS)
+    add_attributes(op, items.dictionary())
+    return FunctionType((type,), ())

@@ -1,0 +1,160 @@
+"""Adapters for the pretty forms that hold regions or declare symbols, and for ops out of scope."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lark import Token
+
+from .attributes import DenseArray, Opaque
+from .errors import TextError
+from .items import Cursor, Group, Item, use_of
+from .pretty import ADAPTERS, Adapter, adapter, add_attributes, signature
+from .program import Operation, Region, Value
+from .types import I64, UNKNOWN, FunctionType, TensorType, Type, scalar_tensor
+
+_NO_VALUES = FunctionType((), ())
+
+
+def adapter_for(name: str) -> Adapter | None:
+    return ADAPTERS.get(name)
+
+
+def _keyword_attributes(items: Cursor, op: Operation) -> None:
+    if items.accept_word("attributes"):
+        add_attributes(op, items.expect("dictionary").value)
+
+
+@adapter("builtin.module")
+def _module(items: Cursor, op: Operation) -> FunctionType:
+    if (name := items.accept("SYMBOL")) is not None:
+        op.attributes["sym_name"] = name.value
+    _keyword_attributes(items, op)
+    op.regions = [items.region([])]
+    return _NO_VALUES
+
+
+@adapter("func.func")
+def _function(items: Cursor, op: Operation) -> FunctionType:
+    for visibility in ("public", "private", "nested"):
+        if items.accept_word(visibility):
+            op.attributes["sym_visibility"] = visibility
+            break
+    op.attributes["sym_name"] = items.expect("SYMBOL").value
+    inputs = items.listed("(", lambda inner: inner.argument() if inner.sees("VALUE") else inner.annotated_type())
+    outputs: tuple[Type, ...] = ()
+    if items.accept("ARROW") is not None:
+        outputs = tuple(items.listed("(", Cursor.annotated_type)) if items.sees("(") else items.types()
+    input_types = tuple(entry.type if isinstance(entry, Value) else entry for entry in inputs)
+    op.attributes["function_type"] = FunctionType(input_types, outputs)
+    _keyword_attributes(items, op)
+    if not items.at_end:
+        op.regions = [items.region([entry for entry in inputs if isinstance(entry, Value)])]
+    return _NO_VALUES
+
+
+@adapter("reduce")
+def _reduce(items: Cursor, op: Operation) -> FunctionType:
+    inputs, init_values = [], []
+    while not inputs or items.accept("COMMA") is not None:
+        pair = items.inside("(")
+        inputs.append(pair.value())
+        pair.expect_word("init")
+        pair.expect("COLON")
+        init_values.append(pair.value())
+        pair.finish()
+    op.operands = inputs + init_values
+    applied = items.accept("APPLIES")
+    items.expect_word("across")
+    items.expect_key("dimensions")
+    op.attributes["dimensions"] = DenseArray(I64, items.integers())
+    type = signature(items, op)
+    if applied is not None:
+        op.regions = [_applied_region(applied, type)]
+        return type
+    items.expect_word("reducer")
+    pairs = []
+    while items.sees("("):
+        offset = items.offset
+        pairs.append(items.listed("(", Cursor.argument))
+        if len(pairs[-1]) != 2:
+            raise TextError("a reducer takes its arguments in pairs, one pair for each input", offset)
+    op.regions = [items.region([pair[side] for side in (0, 1) for pair in pairs])]
+    return type
+
+
+def _applied_region(applied: Item, type: FunctionType) -> Region:
+    """The region that `applies stablehlo.add` stands for. As in MLIR, it has the input's element type."""
+    name = applied.value.split()[-1]
+    offset = (applied.start_pos or 0) + len(applied.value) - len(name)
+    if len(type.inputs) != 2 or not isinstance(type.inputs[0], TensorType):
+        raise TextError("'applies' takes one tensor and one init value; write a reducer for anything else", offset)
+    scalar = scalar_tensor(type.inputs[0].element)
+    # The offset keeps these names apart from the user's.
+    lhs, rhs, result = (Value(f"%{role}.{offset}", scalar, offset) for role in ("lhs", "rhs", "result"))
+    combine = Operation(name, offset, len(name), [lhs, rhs], (scalar, scalar), [result])
+    return Region([lhs, rhs], [combine, Operation("stablehlo.return", offset, len(name), [result], (scalar,))])
+
+
+@adapter("while")
+def _while(items: Cursor, op: Operation) -> FunctionType:
+    def binding(inner: Cursor) -> tuple[Value, Value]:
+        argument = inner.value()
+        inner.expect("EQUAL")
+        return argument, inner.value()
+
+    bindings = items.listed("(", binding)
+    op.operands = [operand for _, operand in bindings]
+    types = items.types() if items.accept("COLON") is not None else ()
+    _keyword_attributes(items, op)
+    for keyword in ("cond", "do"):
+        items.expect_word(keyword)
+        arguments = [replace(argument, type=type) for (argument, _), type in zip(bindings, types, strict=False)]
+        op.regions.append(items.region(arguments))
+    return FunctionType(types, types)
+
+
+@adapter("sdy.mesh")
+def _mesh(items: Cursor, op: Operation) -> FunctionType:
+    op.attributes["sym_name"] = items.expect("SYMBOL").value
+    items.expect("EQUAL")
+    op.attributes["mesh"] = Opaque(f"#sdy.mesh<{items.expect('ANGLED').value}>")
+    add_attributes(op, items.dictionary())
+    return _NO_VALUES
+
+
+@adapter("sdy.manual_computation")
+def _manual_computation(items: Cursor, op: Operation) -> FunctionType:
+    op.operands = items.listed("(", Cursor.value)
+    for key in ("in_shardings", "out_shardings"):
+        items.expect_key(key)
+        shardings = items.listed("[", lambda inner: f"<{inner.expect('ANGLED').value}>")
+        op.attributes[key] = Opaque(f"#sdy.sharding_per_value<[{', '.join(shardings)}]>")
+    items.expect_key("manual_axes")
+    axes = ", ".join(f'"{axis}"' for axis in items.expect("dictionary").value)
+    op.attributes["manual_axes"] = Opaque(f"#sdy<manual_axes{{{axes}}}>")
+    op.regions = [items.region(items.listed("(", Cursor.argument))]
+    return signature(items, op)
+
+
+def read_unknown_op(items: list[Item], op: Operation, result_count: int) -> FunctionType:
+    """Take what any syntax shows: the values used, the regions, and the values that it declares for them."""
+    flat = list(_flattened(items))
+    op.regions = [item.value for item in flat if item.type == "region"]
+    declared = []
+    for item, following in zip(flat, [*flat[1:], None], strict=False):
+        if isinstance(item, Token) and item.type == "VALUE":
+            is_bound = following is not None and following.type == "EQUAL"
+            (declared if is_bound else op.operands).append(use_of(item))
+    if op.regions:
+        # Whether `%x : T` uses a value or declares one is the op's own secret, so its regions may see either.
+        declared, op.operands = declared + op.operands, []
+        op.regions = [Region(region.arguments, region.operations, declared) for region in op.regions]
+    return FunctionType((UNKNOWN,) * len(op.operands), (UNKNOWN,) * result_count)
+
+
+def _flattened(items: list[Item]) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item, Group) and item.type in ("(", "["):
+            yield from _flattened(item.value)
+        else:
+            yield item

@@ -1,0 +1,122 @@
+"""A parsed file: programs, functions, regions, ops and values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .attributes import Attribute
+from .diagnostics import Diagnostic, Severity
+from .locations import origin_of
+from .source import Source
+from .types import FunctionType, Type
+
+TERMINATORS = ("func.return", "stablehlo.return", "sdy.return")
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """An SSA value. Uses share the object of their definition; a use with no definition has one of its own."""
+
+    name: str
+    type: Type
+    offset: int
+    producer: "Operation | None" = field(default=None, repr=False)
+
+
+@dataclass(eq=False, slots=True)
+class Operation:
+    name: str
+    offset: int
+    length: int
+    operands: list[Value] = field(default_factory=list)
+    operand_types: tuple[Type, ...] = ()  # as this op states them
+    results: list[Value] = field(default_factory=list)
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    regions: list["Region"] = field(default_factory=list)
+    location: str | None = None
+    operand_offsets: tuple[int, ...] = ()
+    is_opaque: bool = False  # written in a custom syntax that the parser can only skim
+
+    @property
+    def result_types(self) -> tuple[Type, ...]:
+        return tuple([result.type for result in self.results])
+
+
+@dataclass(eq=False)
+class Region:
+    arguments: list[Value]
+    operations: list[Operation]
+    mentioned: list[Value] = field(default_factory=list)  # by the custom syntax of an op out of scope
+
+    @property
+    def terminator(self) -> Operation | None:
+        return self.operations[-1] if self.operations and self.operations[-1].name in TERMINATORS else None
+
+    @property
+    def returned(self) -> list[Value]:
+        return self.terminator.operands if self.terminator else []
+
+    @property
+    def type(self) -> FunctionType:
+        outputs = self.terminator.operand_types if self.terminator else ()
+        return FunctionType(tuple(argument.type for argument in self.arguments), outputs)
+
+    @cached_property
+    def captured(self) -> tuple[Value, ...]:
+        """The values of enclosing regions that this one uses."""
+        own = {*self.arguments, *(result for operation in self.operations for result in operation.results)}
+        used = (value for operation in self.operations for value in values_used_by(operation))
+        return tuple(dict.fromkeys(value for value in used if value not in own))
+
+    def walk(self) -> Iterator[Operation]:
+        """Every op, at any depth, in the order of the text."""
+        for operation in self.operations:
+            yield operation
+            for region in operation.regions:
+                yield from region.walk()
+
+
+def values_used_by(operation: Operation) -> list[Value]:
+    return [*operation.operands, *(value for region in operation.regions for value in region.captured)]
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    type: FunctionType
+    body: Region | None  # None for a declaration
+    operation: Operation
+
+
+@dataclass(eq=False)
+class Program:
+    """One MLIR module. `operations` are its top-level ops, and `functions` those that are `func.func`."""
+
+    source: Source
+    name: str | None
+    attributes: dict[str, Attribute]
+    operations: list[Operation]
+    functions: dict[str, Function]
+    aliases: dict[str, Attribute]
+    offset: int = 0
+
+    def diagnose(
+        self,
+        operation: Operation,
+        label: str,
+        message: str,
+        *,
+        severity: Severity = "error",
+        help: str | None = None,
+        span: tuple[int, int] | None = None,
+    ) -> Diagnostic:
+        """A diagnostic at the op's name, or at `span`: an offset and a length."""
+        origin = origin_of(operation.location, self.aliases)
+        offset, length = span or (operation.offset, operation.length)
+        return self.source.diagnose(offset, length, label, message, severity=severity, help=help, origin=origin)
+
+    def place(self, operation: Operation) -> str:
+        """`file:line:column`, and the user's own file and line where the text has them."""
+        line, column = self.source.place(operation.offset)
+        origin = origin_of(operation.location, self.aliases)
+        return f"{self.source.name}:{line}:{column}" + (f" (from {origin})" if origin else "")
