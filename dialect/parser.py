@@ -20,8 +20,8 @@ from .items import Cursor, Group, tensor_constant, use_of
 from .lexer import SEPARATOR, Lexer
 from .limits import DEFAULT_LIMITS, Limits
 from .literals import parse_number
-from .pretty import add_attributes
-from .pretty_regions import adapter_for, read_unknown_op
+from .pretty import ADAPTERS, add_attributes
+from .pretty_regions import read_unknown_op
 from .program import Operation, Program, Region, Value
 from .source import Source
 from .types import FunctionType
@@ -171,7 +171,7 @@ class _Builder(lark.Transformer[Token, Any]):
         if items and items[-1].type == "LOCATION":
             op.location = items.pop().value.text
         groups = _result_groups(results)
-        adapter = adapter_for(op.name)
+        adapter = ADAPTERS.get(op.name)
         if adapter is None:
             op.is_opaque = True
             return _apply_signature(op, groups, read_unknown_op(items, op, sum(count or 1 for _, count, _ in groups)))

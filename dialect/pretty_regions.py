@@ -8,15 +8,11 @@ from lark import Token
 from .attributes import DenseArray, Opaque
 from .errors import TextError
 from .items import Cursor, Group, Item, use_of
-from .pretty import ADAPTERS, Adapter, adapter, add_attributes, signature
+from .pretty import adapter, add_attributes, signature
 from .program import Operation, Region, Value
 from .types import I64, UNKNOWN, FunctionType, TensorType, Type, scalar_tensor
 
 _NO_VALUES = FunctionType((), ())
-
-
-def adapter_for(name: str) -> Adapter | None:
-    return ADAPTERS.get(name)
 
 
 def _keyword_attributes(items: Cursor, op: Operation) -> None:

@@ -1,0 +1,183 @@
+"""The rows of an op's input and output tables that are values or regions. Attributes are in `attribute_fields`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+
+from ..dialect.program import Region
+from ..dialect.types import ElementType, QuantizedType, TensorType, Type
+from .constraints import Findings, Unevaluable
+
+if TYPE_CHECKING:
+    from .op import Op
+
+T = TypeVar("T")
+
+
+class Malformed(Exception):
+    """A field does not have the form that its row of the table asks for."""
+
+
+class Field(ABC, Generic[T]):
+    """One row. Reading it from an op gives its value, or raises `Unevaluable` if the row's own rule is broken."""
+
+    name: str
+    description: str
+
+    def __init__(self, label: str | None = None) -> None:
+        self.label = label
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, op: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, op: "Op", owner: type) -> T: ...
+    def __get__(self, op: "Op | None", owner: type) -> Any:
+        if op is None:
+            return self
+        try:
+            value = op.__dict__[self.name] = self.read(op)
+        except Malformed:
+            raise Unevaluable from None
+        return value
+
+    @abstractmethod
+    def read(self, op: "Op") -> T: ...
+
+    def faults(self, op: "Op") -> Findings:
+        try:
+            op.__dict__[self.name] = self.read(op)
+        except Malformed as fault:
+            yield str(fault)
+
+
+@dataclass(frozen=True)
+class Elements:
+    """The element types that a row allows."""
+
+    kinds: tuple[str, ...]
+
+    def __or__(self, other: "Elements") -> "Elements":
+        return Elements(self.kinds + other.kinds)
+
+    def __contains__(self, element: ElementType) -> bool:
+        if isinstance(element, QuantizedType):
+            return ("per-tensor quantized" if element.dimension is None else "per-axis quantized") in self.kinds
+        return element.kind in self.kinds
+
+    def __str__(self) -> str:
+        text = ", ".join(self.kinds).replace("signed, unsigned", "integer")
+        text = text.replace("per-tensor quantized, per-axis quantized", "quantized")
+        return " or ".join(text.rsplit(", ", 1))
+
+
+BOOLEAN, SIGNED, FLOAT, COMPLEX = (Elements((kind,)) for kind in ("boolean", "signed", "float", "complex"))
+INTEGER = Elements(("signed", "unsigned"))
+PER_TENSOR, PER_AXIS = Elements(("per-tensor quantized",)), Elements(("per-axis quantized",))
+PLAIN = BOOLEAN | INTEGER | FLOAT | COMPLEX
+NOT_PER_AXIS = PLAIN | PER_TENSOR
+ANY = NOT_PER_AXIS | PER_AXIS
+
+
+class Slot(Field[T]):
+    """A row that takes one or, if it is variadic, several of the op's operands or results."""
+
+    is_variadic = False
+
+    def __init__(self, label: str | None, elements: Elements = NOT_PER_AXIS, rank: int | None = None) -> None:
+        """A result has no label."""
+        super().__init__(label)
+        self.elements, self.rank = elements, rank
+
+    @property
+    def is_result(self) -> bool:
+        return self.label is None
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        noun = f"{'' if self.rank is None else f'rank-{self.rank} '}tensor"
+        return f"{f'any number of {noun}s' if self.is_variadic else f'a {noun}'} of {self.elements} elements"
+
+    def named_types(self, op: "Op") -> list[tuple[str, Type]]:
+        types = op.types_in(self)
+        return [(f"{self.name}[{i}]" if self.is_variadic else self.name, type) for i, type in enumerate(types)]
+
+    def tensors(self, op: "Op") -> tuple[TensorType, ...]:
+        types = op.types_in(self)
+        tensors = tuple([type for type in types if isinstance(type, TensorType)])
+        if len(tensors) != len(types):
+            raise Unevaluable
+        return tensors
+
+    def faults(self, op: "Op") -> Findings:
+        for name, type in self.named_types(op):
+            if not isinstance(type, TensorType):
+                yield f"{name} must be a ranked tensor, but is {type}"
+            elif type.element not in self.elements:
+                yield f"{name} must have {self.elements} elements, but is {type}"
+            elif self.rank not in (None, type.rank):
+                yield f"{name} must have rank {self.rank}, but is {type}"
+
+
+class Tensor(Slot[TensorType]):
+    def read(self, op: "Op") -> TensorType:
+        return self.tensors(op)[0]
+
+
+class Tensors(Slot[tuple[TensorType, ...]]):
+    is_variadic = True
+
+    def read(self, op: "Op") -> tuple[TensorType, ...]:
+        return self.tensors(op)
+
+
+class AnyValue(Slot[Type]):
+    """A tensor, a token or a tuple."""
+
+    description = "any value"
+
+    def read(self, op: "Op") -> Type:
+        return op.types_in(self)[0]
+
+    def faults(self, op: "Op") -> Iterator[str]:
+        return iter(())
+
+
+class AnyValues(Slot[tuple[Type, ...]]):
+    is_variadic = True
+    description = "any number of values"
+
+    def read(self, op: "Op") -> tuple[Type, ...]:
+        return op.types_in(self)
+
+    def faults(self, op: "Op") -> Iterator[str]:
+        return iter(())
+
+
+class Body(Field[Region]):
+    description = "a region"
+
+    def read(self, op: "Op") -> Region:
+        position = op.region_fields.index(self)
+        if position >= len(op.operation.regions):
+            raise Malformed(f"the region {self.name} is missing")
+        region = op.operation.regions[position]
+        if not region.operations:
+            raise Malformed(f"the region {self.name} is empty")
+        if region.terminator is None:
+            raise Unevaluable  # the verifier reports it for the regions of every op
+        return region
+
+
+class Bodies(Field[list[Region]]):
+    description = "any number of regions"
+
+    def read(self, op: "Op") -> list[Region]:
+        if not all(region.operations for region in op.operation.regions):
+            raise Malformed(f"one of the {self.name} is empty")
+        if not all(region.terminator for region in op.operation.regions):
+            raise Unevaluable
+        return op.operation.regions
