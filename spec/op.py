@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from ..dialect.attributes import Dense
 from ..dialect.diagnostics import counted
@@ -126,6 +126,11 @@ class Op:
     def result_shapes(self) -> list[Shape]:
         """The shapes that the inputs imply. An op whose results cannot outgrow its operands need not say."""
         return [type.shape for type in self.result_types if isinstance(type, TensorType)]
+
+    @property
+    def static_result_shape(self) -> tuple[int, ...]:
+        """The first result's shape, while the op is running."""
+        return cast(tuple[int, ...], self.result_shapes()[0])
 
     def violations(self) -> list[tuple[str, Finding]]:
         if miscounts := list(self._miscounts()):

@@ -1,0 +1,101 @@
+"""What the three batch_norm ops have in common."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ..dialect.types import Array, ScalarType, TensorType
+from .arithmetic import Elementwise, arithmetic
+from .attribute_fields import Float32, Integer
+from .constraints import Findings, Unevaluable
+from .conversion import constant
+from .execution import Execution
+from .op import Op
+from .predicates import dim, have_same_element, have_same_shape, is_axis, sizes_differ
+from .quantization import dequantize_op_quantize_results
+from .schedules import Schedule
+from .signature import FLOAT, PER_TENSOR, Tensor
+
+REAL = FLOAT | PER_TENSOR
+
+
+class Features:
+    """The ops of the standard's decompositions, on tensors of one float type with one feature axis."""
+
+    def __init__(self, type: ScalarType, shape: tuple[int, ...], feature_index: int, schedule: Schedule) -> None:
+        self.type, self.shape, self.feature_index, self.schedule = type, shape, feature_index, schedule
+        self.other_axes = tuple(axis for axis in range(len(shape)) if axis != feature_index)
+        self.count = math.prod(shape[axis] for axis in self.other_axes)
+        self.elements_per_feature = constant(self.count, type)
+        self.add: Elementwise = arithmetic("add", type)
+        self.subtract: Elementwise = arithmetic("subtract", type)
+        self.multiply: Elementwise = arithmetic("multiply", type)
+        self.divide: Elementwise = arithmetic("divide", type)
+        self.sqrt: Elementwise = arithmetic("sqrt", type)
+
+    def broadcast(self, per_feature: Array) -> Array:
+        """`broadcast_in_dim(per_feature, [feature_index], type(operand))`, as far as NumPy needs it spelt out."""
+        return np.expand_dims(per_feature, self.other_axes)
+
+    def compute_sum(self, operand: Array) -> Array:
+        """`reduce` with `add`, from 0, over all axes but the feature's."""
+        result = np.empty(self.shape[self.feature_index], self.type.dtype)
+        for feature in range(len(result)):
+            elements = np.take(operand, [feature], self.feature_index).ravel()
+            result[feature] = self.schedule.fold(self.count, elements.__getitem__, constant(0, self.type), self.add)
+        return result
+
+    def compute_mean(self, operand: Array) -> Array:
+        mean: Array = self.divide(self.compute_sum(operand), self.elements_per_feature)
+        return mean
+
+
+class BatchNorm(Op):
+    is_core = True
+
+    operand = Tensor("i1", REAL)
+    scale = Tensor("i2", REAL, rank=1)
+    epsilon: Float32
+    feature_index: Integer
+
+    def decomposition(self, ops: Features, *operands: Array) -> Sequence[Array]:
+        """The op on floats."""
+        raise NotImplementedError
+
+    def evaluate(
+        self, operands: Sequence[Array], execution: Execution, features: type[Features] = Features
+    ) -> list[Array]:
+        ops = features(self.operand.element.expressed, operands[0].shape, self.feature_index, execution.schedule)
+        inputs = [getattr(self, field.name).element for field in self.operand_fields]
+        outputs = [getattr(self, field.name).element for field in self.result_fields]
+        return dequantize_op_quantize_results(partial(self.decomposition, ops), operands, inputs, outputs)
+
+    def tensors(self, names: str) -> dict[str, TensorType]:
+        return {name: getattr(self, name) for name in names.split()}
+
+
+def feature_index_is_an_axis(op: BatchNorm) -> Findings:
+    yield from is_axis("feature_index", op.feature_index, "operand", op.operand.rank)
+
+
+def have_one_baseline(op: BatchNorm, names: str) -> Findings:
+    tensors = op.tensors(names)
+    if any(tensors[field.name].element not in REAL for field in op.operand_fields):
+        raise Unevaluable
+    yield from have_same_element(tensors, up_to_baseline=True)
+
+
+def has_one_per_feature(op: BatchNorm, name: str) -> Findings:
+    tensor, features = getattr(op, name), dim(op.operand, op.feature_index)
+    if tensor.rank != 1:
+        yield f"{name} must have one axis, with an element for each feature, but is {tensor}"
+    elif sizes_differ(tensor.size, features):
+        yield f"{name} has size {tensor.size}, but the operand's feature axis {op.feature_index} has size {features}"
+
+
+def has_the_operands_baseline_type(op: BatchNorm, name: str) -> Findings:
+    tensors = op.tensors(f"operand {name}")
+    yield from have_same_shape(tensors)
+    yield from have_same_element(tensors, up_to_baseline=True)
