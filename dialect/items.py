@@ -28,9 +28,21 @@ class Group:
 Item: TypeAlias = Token | Group
 
 _NAMES = {
-    **{"VALUE": "a value", "TYPE": "a type", "NUMBER": "a number", "SYMBOL": "a @name", "STRING": "a string"},
-    **{"WORD": "a keyword", "TENSOR_LITERAL": "dense<...>", "ANGLED": "<...>", "region": "a region"},
-    **{"COMMA": "','", "COLON": "':'", "EQUAL": "'='", "ARROW": "'->'", "(": "'('", "[": "'['"},
+    "VALUE": "a value",
+    "TYPE": "a type",
+    "NUMBER": "a number",
+    "SYMBOL": "a @name",
+    "STRING": "a string",
+    "WORD": "a keyword",
+    "TENSOR_LITERAL": "dense<...>",
+    "ANGLED": "<...>",
+    "region": "a region",
+    "COMMA": "','",
+    "COLON": "':'",
+    "EQUAL": "'='",
+    "ARROW": "'->'",
+    "(": "'('",
+    "[": "'['",
     "dictionary": "{...}",
 }
 

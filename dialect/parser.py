@@ -31,9 +31,22 @@ _RESULT = re.compile(r"(%[\w$.\-]+)(?:\s*:\s*([0-9]+))?")
 _WORDS = {"true": True, "false": False, "unit": True}
 _MOST_RESULTS = 1 << 20  # of an op whose types cannot be read, so that no text bounds them
 _EXPECTED = {
-    **{"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "MORETHAN": "'>'", "COMMA": "','", "COLON": "':'"},
-    **{"EQUAL": "'='", "ARROW": "'->'", "LPAR": "'('", "LBRACE": "'{'", "VALUE": "a value", "TYPE": "a type"},
-    **{"QUOTED_OP": "an op", "TENSOR_LITERAL": "an attribute", "WORD": "a name", "REGION_START": "a region"},
+    "RPAR": "')'",
+    "RSQB": "']'",
+    "RBRACE": "'}'",
+    "MORETHAN": "'>'",
+    "COMMA": "','",
+    "COLON": "':'",
+    "EQUAL": "'='",
+    "ARROW": "'->'",
+    "LPAR": "'('",
+    "LBRACE": "'{'",
+    "VALUE": "a value",
+    "TYPE": "a type",
+    "QUOTED_OP": "an op",
+    "TENSOR_LITERAL": "an attribute",
+    "WORD": "a name",
+    "REGION_START": "a region",
 }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+
 from ..dialect.diagnostics import counted
 from ..dialect.types import Size
 from .attribute_fields import Flag, Integer, Matrix, Numbers
@@ -44,7 +46,7 @@ class Collective(Op):
 
     @cached_property
     def listed_groups(self) -> Groups:
-        return self.replica_groups.tolist() if self.replica_groups.size else []  # type: ignore[no-any-return]
+        return np.atleast_2d(self.replica_groups).tolist() if self.replica_groups.size else []
 
     @cached_property
     def ids(self) -> list[int]:
@@ -57,7 +59,9 @@ class Collective(Op):
     @property
     def id_count(self) -> int | None:
         """How many ids of the kind that the groups list are in the grid."""
-        return {"replica": self.grid.replicas, "partition": self.grid.partitions, "device": self.grid.size}[self.id_kind]
+        return {"replica": self.grid.replicas, "partition": self.grid.partitions, "device": self.grid.size}[
+            self.id_kind
+        ]
 
     @property
     def listed_group_size(self) -> Size:

@@ -43,7 +43,9 @@ class IndexMap(NamedTuple):
         vectors = vectors.astype(np.int64, copy=False)
         if type.element.bits == 64:
             vectors = np.clip(vectors, -_FAR, _FAR)
-        vectors = np.moveaxis(vectors, self.index_vector_dim, 0) if self.index_vector_dim < indices.ndim else vectors[None]
+        vectors = (
+            np.moveaxis(vectors, self.index_vector_dim, 0) if self.index_vector_dim < indices.ndim else vectors[None]
+        )
         batch_dims = [d for d in range(len(shape)) if d not in self.window_dims]
 
         def along(axis: int) -> Array:

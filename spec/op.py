@@ -11,7 +11,7 @@ from ..dialect.program import Operation, Program
 from ..dialect.types import Array, Shape, TensorType, Type
 from .attribute_fields import AttributeField
 from .constraints import Constraint, Finding, Findings, Unevaluable, violations
-from .execution import Datum, Execution
+from .execution import Datum, Execution, Steps
 from .process_grid import UNKNOWN_GRID, DeclaredGrid
 from .signature import Bodies, Body, Field, Slot
 
@@ -160,9 +160,24 @@ class Op:
         for row in self.result_fields:
             yield from row.faults(self)
 
+    def why_unsupported(self) -> str | None:
+        """Why this op cannot be run though it is valid, if that is so."""
+        return None
+
     def evaluate(self, operands: Sequence[Datum], execution: Execution) -> list[Datum]:
         """The definition. It runs only on an op whose constraints hold, and never writes to an operand."""
         raise NotImplementedError
+
+
+class Control(Op):
+    """An op that runs regions or functions on whole tensors. It leaves that to the interpreter, step by step."""
+
+    def steps(self, operands: Sequence[Datum], execution: Execution) -> Steps:
+        raise NotImplementedError
+
+    def callees(self) -> list[str]:
+        """The names of the functions that it may run."""
+        return []
 
 
 def first(tensors: Sequence[TensorType]) -> TensorType:

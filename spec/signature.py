@@ -1,7 +1,6 @@
 """The rows of an op's input and output tables that are values or regions. Attributes are in `attribute_fields`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
@@ -142,7 +141,7 @@ class AnyValue(Slot[Type]):
     def read(self, op: "Op") -> Type:
         return op.types_in(self)[0]
 
-    def faults(self, op: "Op") -> Iterator[str]:
+    def faults(self, op: "Op") -> Findings:
         return iter(())
 
 
@@ -153,7 +152,7 @@ class AnyValues(Slot[tuple[Type, ...]]):
     def read(self, op: "Op") -> tuple[Type, ...]:
         return op.types_in(self)
 
-    def faults(self, op: "Op") -> Iterator[str]:
+    def faults(self, op: "Op") -> Findings:
         return iter(())
 
 

@@ -1,5 +1,6 @@
 """Windows over a padded and dilated tensor, as reduce_window, select_and_scatter and convolution have them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,26 @@ class WindowAxis(NamedTuple):
         padded_position = window * self.stride + offset * self.window_dilation
         position, in_hole = divmod(padded_position - self.low, self.base_dilation)
         return position if not in_hole and 0 <= position < input_size else None
+
+    def reach(self, offset: int, input_size: int, num_windows: int) -> tuple[slice, slice]:
+        """The windows whose element at `offset` comes from the input, and the input's elements that those are."""
+        shift = offset * self.window_dilation - self.low
+        common = math.gcd(self.stride, self.base_dilation)
+        window_step, input_step = self.base_dilation // common, self.stride // common
+        # Solve window * stride + shift = position * base_dilation for the first window that is past the low padding.
+        phase = -shift // common * pow(input_step, -1, window_step)
+        earliest = max(-(shift // self.stride), 0)
+        window = earliest + (phase - earliest) % window_step
+        position = (window * self.stride + shift) // self.base_dilation
+        count = min(-((window - num_windows) // window_step), -((position - input_size) // input_step))
+        if shift % common or count <= 0:
+            return slice(0, 0), slice(0, 0)
+        return evenly(window, count, window_step), evenly(position, count, input_step)
+
+
+def evenly(start: int, count: int, step: int) -> slice:
+    """`count` positions from `start` on. A step that is never taken is left out, as it may be too large for NumPy."""
+    return slice(start, start + dilated(count, step), step if count > 1 else 1)
 
 
 def dilated(size: int, dilation: int) -> int:
@@ -71,8 +92,7 @@ def pad(operand: Array, value: Array, low: Sequence[int], high: Sequence[int], i
         stop = max(min(-((before - padded) // step), size), start)
         shape.append(padded)
         sources.append(slice(start, stop))
-        first = before + start * step if stop > start else 0
-        targets.append(slice(first, first + dilated(stop - start, step), step if stop - start > 1 else 1))
+        targets.append(evenly(before + start * step if stop > start else 0, stop - start, step))
     kept = operand[(*sources, ...)]
     if kept.shape == tuple(shape):
         return kept

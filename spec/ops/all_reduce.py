@@ -55,7 +55,7 @@ class AllReduce(GlobalCollective, Reduction, name="all_reduce"):
 
     @cached_property
     def listed_groups(self) -> Groups:
-        groups = np.atleast_2d(self.replica_groups).tolist() if self.replica_groups.size else []
+        groups = [list(group) for group in super().listed_groups]
         for group in groups:
             while group and group[-1] == -1 and max(group) >= 0:  # -1 pads a shorter group
                 group.pop()

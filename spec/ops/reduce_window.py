@@ -66,7 +66,9 @@ class ReduceWindow(ReductionWithInit, name="reduce_window"):
         for result_index in np.ndindex(results[0].shape):
             indices = window_indices(self.window, result_index, inputs[0].shape)
             leaves = [self.converted(init_values if index is None else elements_at(inputs, index)) for index in indices]
-            store(results, result_index, execute_schedule(leaves, self.converted(init_values), body, execution.schedule))
+            store(
+                results, result_index, execute_schedule(leaves, self.converted(init_values), body, execution.schedule)
+            )
         return results
 
 

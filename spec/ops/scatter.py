@@ -95,7 +95,9 @@ class Scatter(Reduction, name="scatter"):
             result_index = self.result_index(update_index, scatter_indices)
             if all(0 <= i < size for i, size in zip(result_index, results[0].shape, strict=True)):
                 updates_converted = self.converted(elements_at(updates, update_index))
-                store(results, result_index, update_computation(*elements_at(results, result_index), *updates_converted))
+                store(
+                    results, result_index, update_computation(*elements_at(results, result_index), *updates_converted)
+                )
         return results
 
     def result_index(self, update_index: tuple[int, ...], scatter_indices: Array) -> list[int]:
@@ -159,7 +161,9 @@ def updates_have_a_window_for_each_index(op: Scatter) -> Findings:
     scatter_sizes = batch_sizes(op.scatter_indices, op.index_vector_dim)
     update_scatter_sizes = tuple(size for d, size in enumerate(shape) if d not in op.update_window_dims)
     if len(update_scatter_sizes) != len(scatter_sizes) or any(map(sizes_differ, update_scatter_sizes, scatter_sizes)):
-        found = f"outside update_window_dims, updates[0] {shape_text(shape)} has sizes {shape_text(update_scatter_sizes)}"
+        found = (
+            f"outside update_window_dims, updates[0] {shape_text(shape)} has sizes {shape_text(update_scatter_sizes)}"
+        )
         yield f"{found}, but scatter_indices holds {shape_text(scatter_sizes)} index vectors"
         return
     for d_update, d_input in zip(op.update_window_dims, op.index_map.spanned_dims(len(input_shape)), strict=True):
@@ -200,7 +204,9 @@ def update_window_dims_are_axes(op: Scatter) -> Findings:
 @Scatter.constraint("c9", "is_unique(concatenate(inserted_window_dims, input_batching_dims))")
 def unspanned_dims_are_unique(op: Scatter) -> Findings:
     """An axis that the window does not span is inserted or a batching axis, once."""
-    yield from is_unique("inserted_window_dims with input_batching_dims", op.inserted_window_dims + op.input_batching_dims)
+    yield from is_unique(
+        "inserted_window_dims with input_batching_dims", op.inserted_window_dims + op.input_batching_dims
+    )
 
 
 @Scatter.constraint("c10", "is_sorted(inserted_window_dims)")

@@ -70,7 +70,9 @@ class SelectAndScatter(Reduction, name="select_and_scatter"):
 
         results, init = empty_results(operand.shape, self.accumulators), self.converted([init_value])
         for result_index in np.ndindex(operand.shape):
-            store(results, result_index, execute_schedule(source_values[result_index], init, scatter, execution.schedule))
+            store(
+                results, result_index, execute_schedule(source_values[result_index], init, scatter, execution.schedule)
+            )
         return results
 
 

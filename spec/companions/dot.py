@@ -1,0 +1,157 @@
+"""dot_general, and the legacy dot."""
+
+import math
+from typing import Any
+
+from ...dialect.types import F32, SCALAR_TYPES, Array, ScalarType, Shape, TensorType
+from .. import indexing
+from ..arithmetic import reduce_precision
+from ..attribute_fields import Integer, Integers, Numbers, Precisions
+from ..constraints import Findings
+from ..conversion import convert
+from ..predicates import merged
+from . import contraction
+from .contraction import Contraction, on_elements, quantized_dimension
+from .rules import Rule, axes, holds, positive, require, result_shape, unique
+
+
+class DotProduct(Contraction):
+    lhs_batching_dimensions: Any
+    rhs_batching_dimensions: Any
+    lhs_contracting_dimensions: Any
+    rhs_contracting_dimensions: Any
+
+    def roles(self, side: str) -> tuple[list[int], list[int], list[int]]:
+        """The batching, free and contracting axes of `lhs` or `rhs`."""
+        batching, contracting = (
+            list(getattr(self, f"{side}_{role}_dimensions")) for role in ("batching", "contracting")
+        )
+        return batching, [d for d in range(getattr(self, side).rank) if d not in batching + contracting], contracting
+
+    def result_shapes(self) -> list[Shape]:
+        (lhs_batch, lhs_free, _), (rhs_batch, rhs_free, _) = self.roles("lhs"), self.roles("rhs")
+        batch = merged([_sizes(self.lhs, lhs_batch), _sizes(self.rhs, rhs_batch)]) or ()
+        return [batch + _sizes(self.lhs, lhs_free) + _sizes(self.rhs, rhs_free)]
+
+    def contract(self, lhs: Array, rhs: Array) -> Array:
+        left, right = _as_matrices(lhs, self.roles("lhs")), _as_matrices(rhs, self.roles("rhs")).swapaxes(1, 2)
+        product = self.sum_of_products([(left, right)], (*left.shape[:2], right.shape[2]), left.shape[2])
+        return product.reshape(self.static_result_shape)
+
+
+def _sizes(tensor: TensorType, axes: list[int]) -> Shape:
+    return tuple(tensor.shape[d] for d in axes)
+
+
+def _as_matrices(operand: Array, roles: tuple[list[int], list[int], list[int]]) -> Array:
+    sizes = [math.prod(operand.shape[d] for d in role) for role in roles]
+    return operand.transpose([d for role in roles for d in role]).reshape(sizes)
+
+
+_PRECISION_FIELDS = ("lhs_precision_type", "rhs_precision_type", "accumulation_type", "allow_imprecise_accumulation")
+
+
+class DotGeneral(DotProduct, name="dot_general"):
+    """Sums the products of `lhs` and `rhs` along the contracting axes, for each position of the batching axes."""
+
+    dot_dimension_numbers = Numbers("i3", "stablehlo.dot")
+    lhs_batching_dimensions = Integers("i3", default=(), within=dot_dimension_numbers)
+    rhs_batching_dimensions = Integers("i4", default=(), within=dot_dimension_numbers)
+    lhs_contracting_dimensions = Integers("i5", default=(), within=dot_dimension_numbers)
+    rhs_contracting_dimensions = Integers("i6", default=(), within=dot_dimension_numbers)
+    precision_config = Precisions("i7", default=("DEFAULT", "DEFAULT"))
+    algorithm = Numbers("i8", "stablehlo.dot_algorithm", optional=True, unused=_PRECISION_FIELDS)
+    lhs_component_count = Integer("i11", default=1, within=algorithm)
+    rhs_component_count = Integer("i12", default=1, within=algorithm)
+    num_primitive_operations = Integer("i13", default=1, within=algorithm)
+
+    def contract(self, lhs: Array, rhs: Array) -> Array:
+        return super().contract(self._rounded(lhs, "lhs"), self._rounded(rhs, "rhs"))
+
+    def _rounded(self, operand: Array, side: str) -> Array:
+        """An algorithm of one product rounds the operands first. One of several products is there to undo that."""
+        name, type = self.algorithm.fields.get(f"{side}_precision_type"), getattr(self, side).element.expressed
+        if type.kind != "float" or self.num_primitive_operations != 1:
+            return operand
+        if name == "tf32":
+            return convert(reduce_precision(convert(operand, type, F32), F32, 8, 10), F32, type)
+        precision: ScalarType = SCALAR_TYPES.get(str(name), type)
+        return convert(convert(operand, type, precision), precision, type)
+
+
+class Dot(DotProduct, name="dot"):
+    """The product of vectors or matrices. It is not in the standard, and takes the numbers of dot_general's rules."""
+
+    precision_config = Precisions("i7", default=("DEFAULT", "DEFAULT"))
+
+    lhs_batching_dimensions = rhs_batching_dimensions = ()
+    rhs_contracting_dimensions = (0,)
+
+    @property
+    def lhs_contracting_dimensions(self) -> tuple[int, ...]:
+        return (self.lhs.rank - 1,)
+
+
+def _paired(role: str) -> tuple[Rule, Rule]:
+    left, right = f"lhs_{role}_dimensions", f"rhs_{role}_dimensions"
+
+    def sizes_agree(op: DotProduct) -> Findings:
+        yield from indexing.paired_sizes_agree("lhs", op.lhs, getattr(op, left), "rhs", op.rhs, getattr(op, right))
+
+    return (
+        Rule(
+            f"size({left}) = size({right})",
+            lambda op: indexing.have_same_length(**{name: getattr(op, name) for name in (left, right)}),
+        ),
+        Rule(f"dim(lhs, {left}...) = dim(rhs, {right}...)", sizes_agree),
+    )
+
+
+_SHAPE = "dim(lhs, lhs_batching_dimensions) + dim(lhs, lhs_result_dimensions) + dim(rhs, rhs_result_dimensions)"
+_SHARED_RULES = {
+    "c10": _paired("contracting")[1],
+    "c11": contraction.TWO_PRECISIONS,
+    "c13": contraction.PLAIN_OPERANDS_MATCH,
+    "c14": contraction.QUANTIZED_TOGETHER,
+    "c15": on_elements(
+        "zero_points(rhs) = 0", lambda lhs, rhs, result: rhs.kind != "quantized" or not any(rhs.zero_points)
+    ),
+    "c16": holds(
+        "quantization_dimension(rhs) not in rhs_contracting_dimensions",
+        lambda op: quantized_dimension(op.rhs.element) not in op.rhs_contracting_dimensions,
+        *("rhs", "rhs_contracting_dimensions"),
+    ),
+    "c17": contraction.SAME_STORAGE.after("c14"),
+    "c18": contraction.SAME_EXPRESSED.after("c14"),
+    "c19": contraction.PER_TENSOR_STAYS.after("c14"),
+    "c20": contraction.WEIGHT_ONLY.after("c14"),
+}
+require(
+    DotGeneral,
+    c1=_paired("batching")[0],
+    c2=_paired("contracting")[0],
+    c3=unique("lhs_batching_dimensions lhs_contracting_dimensions"),
+    c4=unique("rhs_batching_dimensions rhs_contracting_dimensions"),
+    c5=axes("lhs_batching_dimensions", of="lhs"),
+    c6=axes("lhs_contracting_dimensions", of="lhs"),
+    c7=axes("rhs_batching_dimensions", of="rhs"),
+    c8=axes("rhs_contracting_dimensions", of="rhs"),
+    c9=_paired("batching")[1],
+    c12=result_shape(_SHAPE, "c3 c4 c9 c10"),
+    **_SHARED_RULES,
+    c21=holds(
+        "precision_config... = DEFAULT, if there is an algorithm",
+        lambda op: not op.algorithm.fields or set(op.precision_config) <= {"DEFAULT"},
+        "precision_config",
+    ),
+    c22=positive("lhs_component_count"),
+    c23=positive("rhs_component_count"),
+    c24=positive("num_primitive_operations"),
+)
+require(
+    Dot,
+    c6=holds("rank(lhs) in [1, 2]", lambda op: op.lhs.rank in (1, 2), "lhs"),
+    c8=holds("rank(rhs) in [1, 2]", lambda op: op.rhs.rank in (1, 2), "rhs"),
+    c12=result_shape(_SHAPE, "c6 c8 c10"),
+    **_SHARED_RULES,
+)

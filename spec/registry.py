@@ -1,0 +1,38 @@
+"""Every op that the specification defines, by name. A new file in ops/ or companions/ needs no entry here."""
+
+import importlib
+import pkgutil
+
+from ..dialect.program import Operation
+from . import companions, ops
+from .op import OPS, Op
+
+for _package in (ops, companions):
+    for _module in pkgutil.iter_modules(_package.__path__):
+        importlib.import_module(f"{_package.__name__}.{_module.name}")
+
+CORE_OPS = {op.label: op for op in OPS.values() if op.is_core}
+
+OUT_OF_SCOPE = frozenset(
+    f"stablehlo.{name}"
+    for name in (
+        *("after_all", "async_done", "async_start", "cholesky", "collective_reduce", "custom_call", "dynamic_conv"),
+        *("fft", "infeed", "outfeed", "recv", "rng", "rng_bit_generator", "send", "triangular_solve"),
+        # MLIR has these, though the standard does not.
+        *("broadcast", "create_token", "cross-replica-sum", "einsum", "set_dimension_size", "torch_index_select"),
+        "unary_einsum",
+    )
+)
+
+
+def full_name(operation: Operation) -> str:
+    """The op's name, with the target if it is a custom call."""
+    target = operation.attributes.get("call_target_name") if operation.name == "stablehlo.custom_call" else None
+    return f"{operation.name}@{target}" if isinstance(target, str) else operation.name
+
+
+def op_class(operation: Operation) -> type[Op] | None:
+    return None if operation.is_opaque else OPS.get(full_name(operation))
+
+
+__all__ = ["CORE_OPS", "OPS", "OUT_OF_SCOPE", "full_name", "op_class"]
