@@ -1,1 +1,1 @@
-"""The functions that `qreduce` exports."""
+"""The functions that `qreduce` exports. They take what users have, and call the layers below."""

@@ -15,7 +15,7 @@ from .predicates import is_unique
 from .process_grid import (
     Grid,
     Groups,
-    ProcessGroups,
+    ProcessId,
     cross_partition,
     cross_replica,
     cross_replica_and_partition,
@@ -74,9 +74,12 @@ class Collective(Op):
         factor = self.grid.partitions if self.strategy == "cross_replica_and_partition" else 1
         return None if size is None or factor is None else size * factor
 
-    def process_groups(self, grid: Grid) -> ProcessGroups:
+    @cached_property
+    def group_of(self) -> dict[ProcessId, tuple[ProcessId, ...]]:
+        """The group of each process that is in one, while the op is running."""
         groups = self.listed_groups if self.ids else [range(self.id_count or 1)]
-        return _STRATEGIES[self.strategy](groups, grid)
+        grid = Grid(self.grid.replicas or 1, self.grid.partitions or 1)
+        return {process: group for group in _STRATEGIES[self.strategy](groups, grid) for process in group}
 
     def outside_every_group(self, operands: Sequence[Datum]) -> list[Datum]:
         """The results of a process that no group lists, where the op allows one."""

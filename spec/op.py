@@ -86,7 +86,7 @@ class Op:
             stated.with_shape(operand.shape) if isinstance(stated, TensorType) else stated
             for stated, operand in zip(self.operand_types, operands, strict=True)
         )
-        op._operand_values = operands
+        op._operand_values = operands if self.reads_operand_values else None
         return op
 
     def known_value(self, position: int) -> Array | None:

@@ -1,0 +1,1 @@
+"""Checks a parsed program against the specification, and reports every violation in one pass."""

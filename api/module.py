@@ -1,0 +1,98 @@
+"""Parsing and verifying."""
+
+import os
+from typing import TypeAlias
+
+import numpy as np
+
+from ..dialect.diagnostics import Diagnostic
+from ..dialect.errors import InputError, ParseError
+from ..dialect.limits import DEFAULT_LIMITS, Limits
+from ..dialect.parser import parse_source
+from ..dialect.printer import print_program
+from ..dialect.program import Program
+from ..dialect.source import Source
+from ..files.reading import decoded, read_source
+from ..spec.process_grid import DeclaredGrid
+from ..verifier.verify import verify_program
+
+Text: TypeAlias = str | bytes | os.PathLike[str]
+
+
+class Module:
+    """Parsed StableHLO text, which `parse` makes. `str(module)` prints it in generic form."""
+
+    def __init__(self, source: Source, programs: list[Program]) -> None:
+        self._source, self._programs = source, programs
+        self._violations: dict[DeclaredGrid, list[Diagnostic]] = {}
+        self._executables: dict[object, object] = {}
+
+    @property
+    def functions(self) -> list[str]:
+        """The names of its functions, without the `@`."""
+        return [name for program in self._programs for name in program.functions]
+
+    def __str__(self) -> str:
+        return "// -----\n".join(map(print_program, self._programs))
+
+    def __repr__(self) -> str:
+        return f"<qreduce.Module {self._source.name}: {', '.join('@' + name for name in self.functions)}>"
+
+
+def parse(text: Text, *, name: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Module:
+    """Read StableHLO from a string, from bytes or from a `pathlib.Path`. Diagnostics give `name` as the file."""
+    source = _source(text, name, limits)
+    programs, faults = parse_source(source, limits)
+    if faults:
+        raise ParseError(faults)
+    return Module(source, programs)
+
+
+def verify(
+    module: Module | Text,
+    *,
+    replicas: int | None = None,
+    partitions: int | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> list[Diagnostic]:
+    """Every error and warning, in the order of the text. Bad text gives diagnostics, and raises nothing."""
+    faults: list[Diagnostic] = []
+    if not isinstance(module, Module):
+        source = _source(module, None, limits)
+        programs, faults = parse_source(source, limits)
+        module = Module(source, programs)
+    found = faults + violations(module, given_grid(replicas, partitions))
+    return sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
+
+
+def violations(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
+    """What breaks the specification. The numeric lints are left out, as no run waits for them."""
+    if grid not in module._violations:
+        module._violations[grid] = [found for program in module._programs for found in _violations(program, grid)]
+    return module._violations[grid]
+
+
+def _violations(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
+    try:
+        with np.errstate(all="ignore"):
+            return verify_program(program, grid)
+    except RecursionError:
+        message = "the text nests deeper than Python's stack allows"
+        return [program.source.diagnose(program.offset, 1, "limit-exceeded", message)]
+
+
+def given_grid(replicas: int | None, partitions: int | None) -> DeclaredGrid:
+    for name, size in (("replicas", replicas), ("partitions", partitions)):
+        if size is not None and (not isinstance(size, int | np.integer) or size < 1):
+            raise InputError(f"{name} must be a positive integer, not {size!r}")
+    return DeclaredGrid(replicas and int(replicas), partitions and int(partitions))
+
+
+def _source(text: Text, name: str | None, limits: Limits) -> Source:
+    if isinstance(text, os.PathLike):
+        source = read_source(os.fspath(text), limits)
+        source.name = name or source.name
+        return source
+    if not isinstance(text, str | bytes):
+        raise InputError(f"a program is a Module, text, bytes or a pathlib.Path, not {type(text).__name__}")
+    return Source(text if isinstance(text, str) else decoded(text), name or "<text>")

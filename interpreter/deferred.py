@@ -1,0 +1,56 @@
+"""The checks that must wait for a run: those on `?` sizes, on operands' values and on the grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..dialect.errors import InvalidProgram
+from ..dialect.program import Value
+from ..dialect.types import TensorType, TupleType, Type, shape_text
+from ..spec.constraints import Finding
+from ..spec.execution import Datum
+from ..spec.op import Op
+from ..spec.process_grid import DeclaredGrid, Grid
+from .plan import Instruction
+
+_MOST_REMEMBERED = 16
+
+
+def checked_op(instruction: Instruction, operands: Sequence[Datum], grid: Grid) -> Op:
+    """The op with the sizes and the grid of this run, whose constraints all hold."""
+    key = grid, *[getattr(operand, "shape", None) for operand in operands]
+    if op := instruction.checked.get(key):
+        return op
+    op = instruction.op.at_run_time(operands, DeclaredGrid(*grid))
+    if errors := [(label, finding) for label, finding in op.violations() if finding.severity == "error"]:
+        raise refusal(op, errors)
+    if not op.reads_operand_values and len(instruction.checked) < _MOST_REMEMBERED:
+        instruction.checked[key] = op
+    return op
+
+
+def refusal(op: Op, errors: Sequence[tuple[str, Finding]]) -> InvalidProgram:
+    return InvalidProgram(
+        [op.program.diagnose(op.operation, label, f"in this run, {f.message}", help=f.help) for label, f in errors]
+    )
+
+
+def typed(datum: Datum, value: Value, op: Op) -> Datum:
+    """What `op` computed for a value, as an array, if it has the shape that the value's type states."""
+    if not isinstance(datum, np.ndarray | tuple):
+        datum = np.asarray(datum)
+    if mismatch := _mismatch(datum, value.type):
+        raise refusal(op, [("type-mismatch", Finding(f"{value.name} {mismatch}"))])
+    return datum
+
+
+def _mismatch(datum: Datum, type: Type) -> str | None:
+    if isinstance(type, TupleType):
+        return next(filter(None, map(_mismatch, datum, type.elements)), None)
+    assert isinstance(type, TensorType)
+    assert datum.dtype == type.element.dtype, f"computed {datum.dtype} for {type}"
+    if datum.shape == type.shape:
+        return None
+    if datum.ndim == type.rank and all(size in (None, own) for size, own in zip(type.shape, datum.shape, strict=True)):
+        return None
+    return f"has shape {shape_text(datum.shape)}, but its type is {type}"

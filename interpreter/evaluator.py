@@ -1,0 +1,167 @@
+"""Runs regions op by op."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..dialect.errors import CheckFailed, Error, InputError, LimitExceeded, Unsupported
+from ..dialect.limits import Limits
+from ..dialect.program import Function, Region, Value
+from ..dialect.types import Array, TensorType
+from ..spec.collective import Collective
+from ..spec.execution import Computation, Datum, Invoke, Launch
+from ..spec.op import Control, Op
+from ..spec.process_grid import Grid, ProcessId
+from ..spec.schedules import Schedule
+from .deferred import checked_op, typed
+from .kernels.registry import kernel_of
+from .meetings import arrival_at, sharing
+from .memory import SMALL, Memory, bytes_of
+from .options import Options
+from .plan import Instruction, Plan
+from .processes import Arrival, Coroutine, advance, run_grid
+
+_PLACELESS = (CheckFailed, InputError, LimitExceeded, Unsupported)  # spec/ raises these without a place
+
+
+@dataclasses.dataclass(slots=True)
+class Frame:
+    """One process in one region. It is the `Execution` that definitions and kernels see."""
+
+    plan: Plan
+    options: Options
+    memory: Memory
+    grid: Grid
+    process: ProcessId
+    function: Function
+    depth: int = 0
+    values: dict[Value, Datum] = dataclasses.field(default_factory=dict)
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.options.schedule
+
+    @property
+    def limits(self) -> Limits:
+        return self.options.limits
+
+    def under(self, **options: Any) -> "Frame":
+        """This frame with other options, such as another schedule."""
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, **options))
+
+    def evaluate(self, op: Op, operands: Sequence[Datum]) -> list[Datum]:
+        """Run an op that is not `Control`. A collective takes and gives a list for each member."""
+        return kernel_of(type(op))(op, operands, self) if self.options.engine == "fast" else op.evaluate(operands, self)
+
+    def computation(self, region: Region) -> Computation:
+        if lanewise := self.plan.lanewise(region):
+            return lanewise.bind(self.values)
+        unobserved = self.under(observers=())
+        dtypes = [type.element.dtype for type in region.type.outputs if isinstance(type, TensorType)]
+
+        def lane_by_lane(*arguments: Array) -> Sequence[Array]:
+            lanes = np.broadcast_arrays(*arguments)
+            results = [np.empty(lanes[0].shape, dtype) for dtype in dtypes]
+            for index in np.ndindex(lanes[0].shape):
+                outcome = advance([unobserved.invoke(Invoke(region, [lane[(*index, ...)] for lane in lanes]))])
+                if isinstance(outcome, Arrival):
+                    raise Unsupported(f"cannot run {outcome.op.operation.name} inside a region that works on scalars")
+                for result, element in zip(results, outcome, strict=True):
+                    result[index] = element
+            return results
+
+        return lane_by_lane
+
+    def invoke(self, invocation: Invoke, grid: Grid | None = None, process: ProcessId | None = None) -> Coroutine:
+        """The coroutine that runs a function, or a region that may use this frame's values."""
+        callee, function, depth = invocation.callee, self.function, self.depth
+        if isinstance(callee, Function):
+            assert callee.body is not None
+            function, region, depth = callee, callee.body, depth + 1
+            if depth > self.limits.call_depth:
+                self.limits.require("call_depth", depth, f"the calls of @{callee.name} recurse or nest {depth:,} deep")
+        else:
+            region = callee
+        values = {value: self.values[value] for value in region.captured}
+        values.update(zip(region.arguments, invocation.arguments, strict=True))
+        place = grid or self.grid, process or self.process
+        return Frame(self.plan, self.options, self.memory, *place, function, depth, values)._run(region)
+
+    def launch(self, launch: Launch) -> list[list[Datum]]:
+        grid = launch.grid
+        self.limits.require("processes", grid.size, f"the grid has {grid.size:,} processes")
+        pairs = zip(launch.invocations, grid.processes, strict=True)
+        return run_grid(grid, [self.invoke(invocation, grid, process) for invocation, process in pairs])
+
+    def _run(self, region: Region) -> Coroutine:
+        values, observers = self.values, self.options.observers
+        for observer in observers:
+            observer.entered(self, region, [values[argument] for argument in region.arguments])
+        for instruction in self.plan.instructions[region]:
+            op = instruction.op
+            operation = op.operation
+            operands = [values[operand] for operand in operation.operands]
+            try:
+                op, size = self._prepared(instruction, operands)
+                if instruction.is_simple:
+                    results = self.evaluate(op, operands)
+                elif isinstance(op, Control):
+                    results = yield from self._control(op, operands, instruction.is_deferred)
+                else:
+                    assert isinstance(op, Collective)
+                    arrival = arrival_at(op, operands, self)
+                    results = op.outside_every_group(operands) if arrival is None else (yield arrival)
+            except (*_PLACELESS, MemoryError) as error:
+                raise _placed(error, op) from None
+            for i, result in enumerate(operation.results):
+                values[result] = results[i] = typed(results[i], result, op)
+            if size >= SMALL:
+                self.memory.hold(results)
+            for observer in observers:
+                observer.evaluated(self, op, operands, results)
+            del operands, results
+            for value in instruction.last_uses:
+                del values[value]
+        return [values[value] for value in region.returned]
+
+    def _prepared(self, instruction: Instruction, operands: Sequence[Datum]) -> tuple[Op, int]:
+        """The op, checked in full, and the bytes that its results may take."""
+        op, size = instruction.op, instruction.size
+        if instruction.is_deferred:
+            op = checked_op(instruction, operands, self.grid)
+            tensors = [type for type in op.result_types if isinstance(type, TensorType)]
+            size = sum(map(bytes_of, map(TensorType.with_shape, tensors, op.result_shapes())))
+        self.memory.reserve(size)
+        return op, size
+
+    def _control(self, op: Control, operands: Sequence[Datum], has_open_sizes: bool) -> Coroutine:
+        steps = op.steps(operands, self)
+        answer: Any = None
+        while True:
+            try:
+                request = steps.send(answer)
+            except StopIteration as stop:
+                return list(stop.value)
+            if isinstance(request, Invoke):
+                if has_open_sizes and isinstance(request.callee, Region):
+                    for argument, datum in zip(request.callee.arguments, request.arguments, strict=True):
+                        typed(datum, argument, op)
+                answer = yield self.invoke(request)
+            elif isinstance(request, Launch):
+                answer = self.launch(request)
+            else:
+                answer = yield sharing(op, request)
+
+
+def _placed(error: BaseException, op: Op) -> Error:
+    """The error with the place of the innermost op that met it."""
+    if isinstance(error, MemoryError):
+        error = LimitExceeded("the machine has no more memory; a lower --max-memory refuses such a job before it starts")
+    assert isinstance(error, Error)
+    if not hasattr(error, "_op"):
+        name = op.name.removeprefix("stablehlo.custom_call")
+        error.args = (f"{op.program.place(op.operation)}: {name}: {error}",)
+        error.__dict__["_op"] = name
+    return error

@@ -1,0 +1,120 @@
+"""A function of a verified program, ready to run on arrays."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..dialect.diagnostics import counted
+from ..dialect.errors import InputError, LimitExceeded, Unsupported
+from ..dialect.program import Function, Program
+from ..dialect.types import Array, QuantizedType, TensorType, TupleType, Type, shape_text, types_text
+from ..spec.collective import Collective
+from ..spec.companions.parallel import ManualComputation, RunParallel
+from ..spec.companions.sources import PartitionId, ReplicaId
+from ..spec.execution import Datum, Invoke, Launch
+from ..spec.process_grid import DeclaredGrid, Grid
+from .arguments import to_tensor
+from .evaluator import Frame
+from .memory import Memory, owner_of
+from .options import Options
+from .plan import Plan, why_unrunnable
+
+
+class Executable:
+    """Tuples are flattened. On a grid, every argument and result has a leading axis, by flattened process id."""
+
+    def __init__(self, program: Program, function: Function, declared: DeclaredGrid, *, on_grid: bool) -> None:
+        """Without `on_grid`, a declared grid is used only if the function tells its processes apart."""
+        self.program, self.function = program, function
+        self.plan = Plan(program, function)
+        if reason := next(filter(None, map(why_unrunnable, function.type.inputs + function.type.outputs)), None):
+            raise Unsupported(f"{program.place(function.operation)}: cannot run @{function.name}: {reason}")
+        grid = Grid(declared.replicas or 1, declared.partitions or 1)
+        self.grid = grid if on_grid or (grid.size > 1 and self._uses_the_grid()) else None
+        self.argument_types = [self._outer(type) for type in _leaves(function.type.inputs)]
+        self.result_types = [self._outer(type) for type in _leaves(function.type.outputs)]
+
+    def accepted(self, arguments: Sequence[object]) -> list[Array]:
+        """The arguments as read-only arrays of their types."""
+        name, types = f"@{self.function.name}", self.argument_types
+        note = f", with a leading axis for the {self.grid.size} processes" if self.grid else ""
+        if len(arguments) != len(types):
+            wanted = f"{counted(len(types), 'argument')}{f' {types_text(tuple(types))}{note}' if types else ''}"
+            raise InputError(f"{name} takes {wanted}, but got {len(arguments)}")
+        names = [f"argument {i} of {name}{note and note + ','}" for i in range(len(types))]
+        return list(map(to_tensor, arguments, types, names))
+
+    def run(self, arguments: Sequence[object], options: Options) -> list[Array]:
+        """The results, which share memory with nothing."""
+        grid = self.grid or Grid()
+        options.limits.require("processes", grid.size, f"the grid has {grid.size:,} processes")
+        arrays = self.accepted(arguments)
+        shares = [[array[i, ...] for array in arrays] for i in range(grid.size)] if self.grid else [arrays]
+        invocations = [Invoke(self.function, _nested(iter(share), self.function.type.inputs)) for share in shares]
+        root = Frame(self.plan, options, Memory(options.limits), grid, (0, 0), self.function)
+        try:
+            with np.errstate(all="ignore"):
+                results = [list(_flat(own)) for own in root.launch(Launch(grid, invocations))]
+                return _stacked(results) if self.grid else _unshared(results[0])
+        except RecursionError:
+            what = "regions and calls recurse deeper than Python's stack allows, whatever --max-call-depth says"
+        except MemoryError:
+            what = "the machine has no more memory; a lower --max-memory refuses such a job before it starts"
+        raise LimitExceeded(f"{self.program.place(self.function.operation)}: {what}")
+
+    def _outer(self, type: TensorType) -> TensorType:
+        if self.grid is None:
+            return type
+        element = type.element
+        if isinstance(element, QuantizedType) and element.dimension is not None:
+            parameters = element.scales, element.zero_points, element.min, element.max
+            element = QuantizedType(element.storage, element.expressed, *parameters, element.dimension + 1)
+        return TensorType((self.grid.size, *type.shape), element)
+
+    def _uses_the_grid(self) -> bool:
+        assert self.function.body is not None
+        pending, seen = [self.function.body], set()
+        while pending:
+            for instruction in self.plan.instructions[pending.pop()]:
+                if isinstance(instruction.op, Collective | ReplicaId | PartitionId):
+                    return True
+                if not isinstance(instruction.op, ManualComputation | RunParallel):  # these start their own
+                    regions = set(self.plan.regions_run_by(instruction.op)) - seen
+                    seen |= regions
+                    pending += regions
+        return False
+
+
+def _leaves(types: Sequence[Type]) -> Iterator[TensorType]:
+    for type in types:
+        if isinstance(type, TupleType):
+            yield from _leaves(type.elements)
+        elif isinstance(type, TensorType):
+            yield type
+
+
+def _nested(arrays: Iterator[Array], types: Sequence[Type]) -> list[Datum]:
+    return [tuple(_nested(arrays, type.elements)) if isinstance(type, TupleType) else next(arrays) for type in types]
+
+
+def _flat(data: Sequence[Datum]) -> Iterator[Array]:
+    for datum in data:
+        yield from _flat(datum) if isinstance(datum, tuple) else (datum,)
+
+
+def _stacked(results: list[list[Array]]) -> list[Array]:
+    for i, parts in enumerate(zip(*results, strict=True)):
+        if len(shapes := dict.fromkeys(part.shape for part in parts)) > 1:
+            found = " and ".join(map(shape_text, list(shapes)[:2]))
+            raise Unsupported(f"result {i} has shapes {found} on different processes, which one array cannot hold")
+    return [np.stack(parts) for parts in zip(*results, strict=True)]
+
+
+def _unshared(results: list[Array]) -> list[Array]:
+    """Arguments and constants are read-only, so whatever shows them is copied."""
+    owners: set[int] = set()
+    for i, result in enumerate(results):
+        if not (result.flags.writeable and result.flags.c_contiguous) or id(owner_of(result)) in owners:
+            results[i] = result.copy()
+        owners.add(id(owner_of(results[i])))
+    return results

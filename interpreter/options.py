@@ -1,0 +1,45 @@
+"""How a run is made, and how it can be watched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..dialect.errors import InputError
+from ..dialect.limits import DEFAULT_LIMITS, Limits
+from ..dialect.program import Region
+from ..spec.collective import Collective
+from ..spec.execution import Datum
+from ..spec.op import Op
+from ..spec.schedules import SEQUENTIAL, Schedule
+
+if TYPE_CHECKING:
+    from .evaluator import Frame
+
+ENGINES = ("fast", "definition")
+
+
+class Observer:
+    """Sees the ops on whole tensors, not the scalar steps inside a reduction. It must not write to a value."""
+
+    def entered(self, frame: "Frame", region: Region, arguments: Sequence[Datum]) -> None:
+        """A function's body, a branch or one turn of a loop starts."""
+
+    def evaluated(self, frame: "Frame", op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
+        """One process has the results of an op."""
+
+    def met(
+        self, frame: "Frame", op: Collective, operands: Sequence[Sequence[Datum]], results: Sequence[Sequence[Datum]]
+    ) -> None:
+        """A group has run a collective. There is a list of operands and one of results for each member."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    schedule: Schedule = SEQUENTIAL
+    engine: str = "fast"
+    limits: Limits = DEFAULT_LIMITS
+    observers: tuple[Observer, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.engine not in ENGINES:
+            raise InputError(f"{self.engine!r} is not an engine; use {' or '.join(ENGINES)}")

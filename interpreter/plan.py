@@ -1,0 +1,88 @@
+"""What can be worked out about a region before it runs: its ops, and when each value is last used."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..dialect.errors import Unsupported
+from ..dialect.program import Function, Operation, Program, Region, Value, values_used_by
+from ..dialect.types import TensorType, TupleType, Type, is_static
+from ..spec.collective import Collective
+from ..spec.op import Control, Op
+from ..spec.regions import Lanewise, lanewise
+from ..spec.registry import full_name, op_class
+from .memory import MOST_AXES, bytes_of
+
+
+@dataclass(slots=True)
+class Instruction:
+    op: Op
+    last_uses: list[Value]  # the values that nothing reads after this op
+    is_deferred: bool  # some of its constraints can be checked only when it runs
+    is_simple: bool  # it neither runs other ops on whole tensors nor waits for other processes
+    size: int  # the bytes of its results, unless it is deferred
+    checked: dict[Any, Op] = field(default_factory=dict)  # the op at run time, by operand shapes and grid
+
+
+class Plan:
+    """The instructions of every region that a function can reach. Making it refuses what cannot be run."""
+
+    def __init__(self, program: Program, entry: Function) -> None:
+        self.program = program
+        self.instructions: dict[Region, list[Instruction]] = {}
+        self._lanewise: dict[Region, Lanewise | None] = {}
+        pending = [self._body(entry, entry.operation)]
+        while pending:
+            region = pending.pop()
+            if region not in self.instructions:
+                self.instructions[region] = self._planned(region)
+                for instruction in reversed(self.instructions[region]):
+                    pending += self.regions_run_by(instruction.op)
+
+    def regions_run_by(self, op: Op) -> list[Region]:
+        callees = op.callees() if isinstance(op, Control) else []
+        own = [region for region in op.operation.regions if region.operations]
+        return own + [self._body(self.program.functions[name], op.operation) for name in callees]
+
+    def lanewise(self, region: Region) -> Lanewise | None:
+        if region not in self._lanewise:
+            self._lanewise[region] = lanewise(region, self.program)
+        return self._lanewise[region]
+
+    def _body(self, function: Function, caller: Operation) -> Region:
+        if function.body is None:
+            raise Unsupported(f"{self.program.place(caller)}: cannot run @{function.name}, which has no body")
+        return function.body
+
+    def _planned(self, region: Region) -> list[Instruction]:
+        ops = [self._runnable(operation) for operation in region.operations[:-1]]
+        needed = set(region.returned)
+        instructions = []
+        for op in reversed(ops):
+            operation = op.operation
+            touched = dict.fromkeys([*values_used_by(operation), *operation.results])
+            last_uses = [value for value in touched if value not in needed]
+            needed.update(touched)
+            inner = [type for r in operation.regions for type in r.type.inputs + r.type.outputs]
+            has_sizes = all(map(is_static, (*op.operand_types, *op.result_types, *inner)))
+            is_deferred = not has_sizes or op.reads_operand_values or isinstance(op, Collective)
+            size = 0 if is_deferred else sum(map(bytes_of, op.result_types))
+            instructions.append(Instruction(op, last_uses, is_deferred, not isinstance(op, Control | Collective), size))
+        return instructions[::-1]
+
+    def _runnable(self, operation: Operation) -> Op:
+        kind = op_class(operation)
+        reason: str | None = "it is out of qreduce's scope"
+        if kind is not None:
+            op = kind(operation, self.program)
+            reason = op.why_unsupported() or next(filter(None, map(why_unrunnable, op.result_types)), None)
+            if reason is None:
+                return op
+        raise Unsupported(f"{self.program.place(operation)}: cannot run {full_name(operation)}: {reason}")
+
+
+def why_unrunnable(type: Type) -> str | None:
+    if isinstance(type, TupleType):
+        return next(filter(None, map(why_unrunnable, type.elements)), None)
+    if not isinstance(type, TensorType):
+        return f"{type} is neither a ranked tensor nor a tuple"
+    return f"a tensor can have {MOST_AXES} axes at most, not {type.rank}" if type.rank > MOST_AXES else None

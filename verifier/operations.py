@@ -1,0 +1,64 @@
+"""Checks of one op: its name, its attributes' names and its constraints."""
+
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import cache
+
+from ..dialect.diagnostics import Diagnostic, abbreviated
+from ..dialect.program import Operation, Program
+from ..spec.op import Op
+from ..spec.registry import OPS, OUT_OF_SCOPE, full_name
+
+_FUNC_OUT_OF_SCOPE = ("func.call_indirect", "func.constant")
+_CLOSED_DIALECTS = ("stablehlo", "func", "check")  # qreduce knows every name in these
+
+
+def operation_faults(op: Op) -> list[Diagnostic]:
+    found = [
+        op.program.diagnose(op.operation, label, finding.message, severity=finding.severity, help=finding.help)
+        for label, finding in op.violations()
+    ]
+    if op.operation.attributes:
+        found += _attribute_faults(op)
+    return found
+
+
+def unknown_op_fault(operation: Operation, program: Program) -> Diagnostic:
+    """An error for a name that cannot be right, and a warning for an op that is out of scope."""
+    name = operation.name
+    dialect, dot, _ = name.partition(".")
+    if name == "func.func":
+        return program.diagnose(operation, "misplaced-op", "a function cannot stand inside another one")
+    known = [*(known for known in OPS if "@" not in known), *OUT_OF_SCOPE, "stablehlo.return", "func.return"]
+    if name not in (*known, *_FUNC_OUT_OF_SCOPE):
+        is_misspelt = not dot or dialect in _CLOSED_DIALECTS or _nearest(dialect, ["stablehlo"], 0.8)
+        if is_misspelt:
+            nearest = _nearest(name if dot else f"stablehlo.{name}", known, 0.6)
+            message, help = f"there is no op {abbreviated(name)}", nearest and f"did you mean {nearest}?"
+            return program.diagnose(operation, "unknown-op", message, help=help)
+    message = f"{abbreviated(full_name(operation))} is out of qreduce's scope, so it is not checked and cannot be run"
+    return program.diagnose(operation, "unchecked-op", message, severity="warning")
+
+
+def _nearest(name: str, names: Iterable[str], cutoff: float) -> str | None:
+    return next(iter(get_close_matches(name[:100], sorted(names), 1, cutoff)), None)
+
+
+@cache
+def _attribute_names(kind: type[Op]) -> frozenset[str]:
+    return frozenset([*(field.key for field in kind.attribute_fields if field.within is None), *kind.ignored_attributes])
+
+
+def _attribute_faults(op: Op) -> Iterator[Diagnostic]:
+    """A misspelt optional attribute would silently get its default, so a near miss is an error."""
+    known, attributes = _attribute_names(type(op)), op.operation.attributes
+    for key in attributes:
+        if key in known or "." in key or key.startswith("_"):  # another dialect's or a framework's note
+            continue
+        message = f"{op.operation.name} has no attribute {abbreviated(key)}"
+        absent = known - attributes.keys()
+        meant = _nearest(key, absent, 0.75) or next((name for name in sorted(absent) if name.endswith(f"_{key}")), None)
+        if meant is None:
+            yield op.program.diagnose(op.operation, "unknown-attribute", f"{message}; it is ignored", severity="warning")
+        else:
+            yield op.program.diagnose(op.operation, "unknown-attribute", message, help=f"did you mean {meant}?")
