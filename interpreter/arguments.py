@@ -26,7 +26,9 @@ def to_tensor(given: object, type: TensorType, name: str) -> Array:
     array = _as_array(given, type.element.storage, name)
     if array.size == 0 and not isinstance(given, np.ndarray) and type.size == 0 and type.is_static:
         array = array.reshape(type.static_shape)  # `[]` cannot spell every empty shape
-    if array.ndim != type.rank or any(size not in (None, own) for size, own in zip(type.shape, array.shape, strict=True)):
+    if array.ndim != type.rank or any(
+        size not in (None, own) for size, own in zip(type.shape, array.shape, strict=True)
+    ):
         raise InputError(f"{name} has shape {shape_text(array.shape)}, but must be {type}")
     element = type.element
     if isinstance(element, QuantizedType) and element.dimension is not None:

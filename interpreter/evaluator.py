@@ -158,7 +158,9 @@ class Frame:
 def _placed(error: BaseException, op: Op) -> Error:
     """The error with the place of the innermost op that met it."""
     if isinstance(error, MemoryError):
-        error = LimitExceeded("the machine has no more memory; a lower --max-memory refuses such a job before it starts")
+        error = LimitExceeded(
+            "the machine has no more memory; a lower --max-memory refuses such a job before it starts"
+        )
     assert isinstance(error, Error)
     if not hasattr(error, "_op"):
         name = op.name.removeprefix("stablehlo.custom_call")

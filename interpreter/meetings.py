@@ -22,7 +22,9 @@ def arrival_at(op: Collective, operands: Sequence[Datum], frame: "Frame") -> Arr
 
 
 def sharing(op: Op, share: Share) -> Arrival:
-    return Arrival(op, share.group, op.operation, share.offer, lambda members: [[m.offer for m in members]] * len(members))
+    return Arrival(
+        op, share.group, op.operation, share.offer, lambda members: [[m.offer for m in members]] * len(members)
+    )
 
 
 def _conclude(members: Sequence[Arrival]) -> Sequence[list[Datum]]:

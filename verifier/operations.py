@@ -46,7 +46,9 @@ def _nearest(name: str, names: Iterable[str], cutoff: float) -> str | None:
 
 @cache
 def _attribute_names(kind: type[Op]) -> frozenset[str]:
-    return frozenset([*(field.key for field in kind.attribute_fields if field.within is None), *kind.ignored_attributes])
+    return frozenset(
+        [*(field.key for field in kind.attribute_fields if field.within is None), *kind.ignored_attributes]
+    )
 
 
 def _attribute_faults(op: Op) -> Iterator[Diagnostic]:
@@ -59,6 +61,8 @@ def _attribute_faults(op: Op) -> Iterator[Diagnostic]:
         absent = known - attributes.keys()
         meant = _nearest(key, absent, 0.75) or next((name for name in sorted(absent) if name.endswith(f"_{key}")), None)
         if meant is None:
-            yield op.program.diagnose(op.operation, "unknown-attribute", f"{message}; it is ignored", severity="warning")
+            yield op.program.diagnose(
+                op.operation, "unknown-attribute", f"{message}; it is ignored", severity="warning"
+            )
         else:
             yield op.program.diagnose(op.operation, "unknown-attribute", message, help=f"did you mean {meant}?")

@@ -37,7 +37,9 @@ def function_faults(function: Function, program: Program) -> Iterator[Diagnostic
         yield program.diagnose(operation, "function-signature", message)
     yield from terminator_faults(body, operation, ("func.return", "stablehlo.return"), program)
     if body.terminator and found.outputs != stated.outputs:
-        message = f"this returns {types_text(found.outputs)}, but {name} is declared to return {types_text(stated.outputs)}"
+        message = (
+            f"this returns {types_text(found.outputs)}, but {name} is declared to return {types_text(stated.outputs)}"
+        )
         yield program.diagnose(body.terminator, "function-signature", message)
 
 

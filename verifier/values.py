@@ -41,7 +41,10 @@ class _Scopes:
         self.defined.update(values)
         for value in values:
             # The parser makes up values that the text does not name, and gives those no `%`.
-            if value.name.startswith("%") and (first := visible.setdefault(lookup_name(value.name), value)) is not value:
+            if (
+                value.name.startswith("%")
+                and (first := visible.setdefault(lookup_name(value.name), value)) is not value
+            ):
                 name = value.name.partition("#")[0]
                 message = f"{name} is already defined on line {self._line(first)}"
                 self._report(operation, "redefinition", message, value.offset, name)

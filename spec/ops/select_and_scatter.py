@@ -28,7 +28,7 @@ class SelectAndScatter(Reduction, name="select_and_scatter"):
     operand = Tensor("i1")
     source = Tensor("i2")
     init_value = Tensor("i3", rank=0)
-    window_dimensions = Integers("i4")
+    window_dimensions = Integers("i4", default=())  # MLIR lets it be left out
     window_strides = PerAxis("i5")
     padding = Padding("i6")
     select = Body("i7")

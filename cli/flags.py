@@ -1,0 +1,71 @@
+"""The flags that several commands share."""
+
+import argparse
+import dataclasses
+import re
+from typing import Any
+
+from ..dialect.limits import DEFAULT_LIMITS, Limits, byte_count
+
+_LIMITS = {
+    "file_size": "the size of a file that is read",
+    "nesting": "how deep brackets and regions nest in the text",
+    "call_depth": "how deep calls nest",
+    "loop_steps": "the turns of one while loop",
+    "processes": "the processes of a grid",
+    "memory": "the memory for tensors",
+}
+_READING_LIMITS = ("file_size", "nesting")
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?) ?(?:([KMGT])i?)?B?", re.IGNORECASE)
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,30}", text) or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
+    return int(text)
+
+
+def _size(text: str) -> int:
+    if not (match := _SIZE.fullmatch(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size; write bytes, or a size such as 512M or 32G")
+    return int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
+
+
+def add_limits(parser: argparse.ArgumentParser, *, reading_only: bool = False) -> None:
+    group = parser.add_argument_group("limits")
+    for field in _READING_LIMITS if reading_only else _LIMITS:
+        default, is_size = getattr(DEFAULT_LIMITS, field), field in ("file_size", "memory")
+        group.add_argument(
+            f"--max-{field.replace('_', '-')}",
+            type=_size if is_size else positive,
+            default=default,
+            metavar="SIZE" if is_size else "N",
+            help=f"{_LIMITS[field]} (default: {byte_count(default) if is_size else default})",
+        )
+
+
+def limits_of(options: argparse.Namespace) -> Limits:
+    given = {field: getattr(options, f"max_{field}") for field in _LIMITS if hasattr(options, f"max_{field}")}
+    return dataclasses.replace(DEFAULT_LIMITS, **given)
+
+
+def add_grid(parser: argparse.ArgumentParser) -> None:
+    for name in ("replicas", "partitions"):
+        help = f"the grid's {name} (default: the module's mhlo.num_{name})"
+        parser.add_argument(f"--{name}", type=positive, metavar="N", help=help)
+
+
+def add_call(parser: argparse.ArgumentParser) -> None:
+    """What to run, on which arguments, on which grid and within which limits."""
+    help = "an argument: a .npy, or a literal such as '[1, 2]'; or a .npz of arguments. Repeat it for more"
+    parser.add_argument("--input", "-i", action="append", default=[], metavar="X", help=help)
+    parser.add_argument("--function", metavar="F", help="the function to run (default: @main, or the only one)")
+    add_grid(parser)
+    add_limits(parser)
+
+
+def call_of(options: argparse.Namespace) -> dict[str, Any]:
+    """The flags of `add_call` but --input, as the API's keyword arguments."""
+    return {name: getattr(options, name) for name in ("function", "replicas", "partitions")} | {
+        "limits": limits_of(options)
+    }

@@ -1,0 +1,5 @@
+from hypothesis import HealthCheck, settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.register_profile("thorough", parent=settings.get_profile("seeded"), derandomize=False, max_examples=3000)
+settings.load_profile("seeded")
