@@ -3,8 +3,10 @@
 Only the names in `__all__` are public. The packages inside are private, and may change in any release.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from .api.module import Module, parse, verify
-from .api.running import run
 from .dialect.diagnostics import Diagnostic
 from .dialect.errors import (
     CheckFailed,
@@ -18,7 +20,25 @@ from .dialect.errors import (
 )
 from .dialect.limits import Limits
 
+if TYPE_CHECKING:
+    from .api.questions import diff, judge, orders
+    from .api.running import run
+    from .api.watching import stats, trace
+    from .conformance.explaining import explain
+    from .conformance.fuzzing import fuzz
+    from .conformance.runner import conform
+
 __version__ = "0.1.0"
+
+# These load on first use, so that a linter does not pay for them.
+_LAZY = {
+    "run": "api.running",
+    **dict.fromkeys(("trace", "stats"), "api.watching"),
+    **dict.fromkeys(("orders", "judge", "diff"), "api.questions"),
+    "explain": "conformance.explaining",
+    "conform": "conformance.runner",
+    "fuzz": "conformance.fuzzing",
+}
 
 __all__ = [
     "CheckFailed",
@@ -32,7 +52,26 @@ __all__ = [
     "Module",
     "ParseError",
     "Unsupported",
+    "conform",
+    "diff",
+    "explain",
+    "fuzz",
+    "judge",
+    "orders",
     "parse",
     "run",
+    "stats",
+    "trace",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'qreduce' has no attribute {name!r}")
+    function = globals()[name] = getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return function
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -85,7 +85,7 @@ def _no_garbage_collection() -> Iterator[None]:
 
 def _parse(lexer: Lexer) -> list[Operation]:
     try:
-        operations: Any = _parser().parse(lexer)  # type: ignore[arg-type]
+        operations: Any = _parser().parse(lexer)
     except lark.UnexpectedToken as error:
         raise _unexpected(error, lexer) from None
     except RecursionError:

@@ -53,7 +53,7 @@ class Frame:
 
     def evaluate(self, op: Op, operands: Sequence[Datum]) -> list[Datum]:
         """Run an op that is not `Control`. A collective takes and gives a list for each member."""
-        return kernel_of(type(op))(op, operands, self) if self.options.engine == "fast" else op.evaluate(operands, self)
+        return kernel_of(op)(op, operands, self) if self.options.engine == "fast" else op.evaluate(operands, self)
 
     def computation(self, region: Region) -> Computation:
         if lanewise := self.plan.lanewise(region):

@@ -73,7 +73,8 @@ class Executable:
 
     def _uses_the_grid(self) -> bool:
         assert self.function.body is not None
-        pending, seen = [self.function.body], set()
+        pending = [self.function.body]
+        seen = set(pending)
         while pending:
             for instruction in self.plan.instructions[pending.pop()]:
                 if isinstance(instruction.op, Collective | ReplicaId | PartitionId):

@@ -32,7 +32,7 @@ def convert(values: Array, source: ScalarType, destination: ScalarType) -> Array
     if source.kind == "complex":
         values = values.real
     if destination.kind == "boolean":
-        return np.not_equal(values, 0)  # type: ignore[no-any-return]
+        return np.not_equal(values, 0)
     if destination.kind == "float":
         return round_to_float(values, destination.dtype)
     if values.dtype.kind == "f":

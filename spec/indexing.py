@@ -102,4 +102,5 @@ def paired_sizes_agree(
     for axis, other_axis in zip(axes, other_axes, strict=True):
         size, other_size = dim(tensor, axis), dim(other, other_axis)
         if sizes_differ(size, other_size):
-            yield f"axis {axis} of {name} has size {size}, but its partner, axis {other_axis} of {other_name}, has {other_size}"
+            partner = f"its partner, axis {other_axis} of {other_name}"
+            yield f"axis {axis} of {name} has size {size}, but {partner}, has {other_size}"

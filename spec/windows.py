@@ -1,7 +1,8 @@
 """Windows over a padded and dilated tensor, as reduce_window, select_and_scatter and convolution have them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,12 @@ def evenly(start: int, count: int, step: int) -> slice:
     return slice(start, start + dilated(count, step), step if count > 1 else 1)
 
 
+def sliced(tensor: Array, slices: Iterable[slice]) -> Array:
+    """A view, also of a rank-0 tensor."""
+    index: tuple[slice | EllipsisType, ...] = (*slices, ...)
+    return tensor[index]
+
+
 def dilated(size: int, dilation: int) -> int:
     return 0 if size == 0 else (size - 1) * dilation + 1
 
@@ -93,7 +100,7 @@ def pad(operand: Array, value: Array, low: Sequence[int], high: Sequence[int], i
         shape.append(padded)
         sources.append(slice(start, stop))
         targets.append(evenly(before + start * step if stop > start else 0, stop - start, step))
-    kept = operand[(*sources, ...)]
+    kept = sliced(operand, sources)
     if kept.shape == tuple(shape):
         return kept
     result = np.full(shape, value, operand.dtype)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
-from functools import cache
 
 from ..dialect.diagnostics import Diagnostic, abbreviated
 from ..dialect.program import Operation, Program
@@ -44,7 +43,6 @@ def _nearest(name: str, names: Iterable[str], cutoff: float) -> str | None:
     return next(iter(get_close_matches(name[:100], sorted(names), 1, cutoff)), None)
 
 
-@cache
 def _attribute_names(kind: type[Op]) -> frozenset[str]:
     return frozenset(
         [*(field.key for field in kind.attribute_fields if field.within is None), *kind.ignored_attributes]

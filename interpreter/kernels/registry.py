@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from ...spec.op import Op
+from ...spec.op import OPS, Op
 
 Kernel: TypeAlias = Callable[[Any, Any, Any], list[Any]]  # (op, operands, frame), as the op's `evaluate`
 K = TypeVar("K", bound=Kernel)
@@ -25,8 +25,13 @@ def kernel(kind: type[Op]) -> Callable[[K], K]:
     return register
 
 
+def kernel_of(op: Op) -> Kernel:
+    return _kernel_named(op.name)
+
+
 @cache
-def kernel_of(kind: type[Op]) -> Kernel:
+def _kernel_named(name: str) -> Kernel:
+    kind = OPS[name]
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
     return next((_KERNELS[base] for base in kind.__mro__ if base in _KERNELS), kind.evaluate)

@@ -19,6 +19,7 @@ from ..op import Control
 from ..predicates import are_compatible
 from ..process_grid import Grid
 from ..signature import ANY, AnyValues, Body, Tensors
+from ..windows import sliced
 from .control_flow import KEEPS_ITS_TYPES, Identity, are_defined
 from .rules import Rule, require, same_types
 
@@ -166,7 +167,7 @@ class ManualComputation(Control, name="sdy.manual_computation"):
         shards = []
         for operand, sharding in zip(operands, self.in_shardings, strict=True):
             shape = [size // self.parts(axes) for size, axes in zip(operand.shape, sharding.dimensions, strict=True)]
-            shards.append(operand[(*self._place(sharding, device, shape), ...)])
+            shards.append(sliced(operand, self._place(sharding, device, shape)))
         return shards
 
     def _joined(self, shards: dict[int, Array], sharding: Sharding) -> Array:

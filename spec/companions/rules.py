@@ -49,7 +49,7 @@ class SizesOperand(Slot[tuple[Size, ...]]):
 
 
 def tensors(op: Op, names: str) -> dict[str, TensorType]:
-    found = {}
+    found: dict[str, TensorType] = {}
     for name in names.split():
         row = getattr(op, name)
         found.update(predicates.numbered(name, row) if isinstance(row, tuple) else {name: row})

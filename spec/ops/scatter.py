@@ -104,7 +104,11 @@ class Scatter(Reduction, name="scatter"):
         axes, vector_dim = range(self.inputs[0].rank), self.index_vector_dim
         update_scatter_index = [i for d, i in enumerate(update_index) if d not in self.update_window_dims]
         if vector_dim < scatter_indices.ndim:
-            vector = (*update_scatter_index[:vector_dim], slice(None), *update_scatter_index[vector_dim:])
+            vector: tuple[int | slice, ...] = (
+                *update_scatter_index[:vector_dim],
+                slice(None),
+                *update_scatter_index[vector_dim:],
+            )
             start_index = [int(component) for component in scatter_indices[vector]]
         else:
             start_index = [int(scatter_indices[tuple(update_scatter_index)])]
@@ -169,7 +173,7 @@ def updates_have_a_window_for_each_index(op: Scatter) -> Findings:
     for d_update, d_input in zip(op.update_window_dims, op.index_map.spanned_dims(len(input_shape)), strict=True):
         size, bound = shape[d_update], input_shape[d_input]
         if size is not None and bound is not None and size > bound:
-            yield f"the window has size {size} along axis {d_update} of updates[0], but input axis {d_input} has {bound}"
+            yield f"axis {d_update} of updates[0] is a window of size {size}, but input axis {d_input} has {bound}"
 
 
 @Scatter.constraint("c5", "0 < size(inputs) = size(updates) = N")
