@@ -1,0 +1,76 @@
+"""Runs the manual: `console` blocks must print what they show, `python` blocks run, and `mlir` blocks parse."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+import qreduce
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def shows(expected, output):
+    """A line of `...` stands for any lines."""
+    lines = [r"(?:.*\n)*" if line.strip() == "..." else re.escape(line.rstrip()) + r" *\n" for line in expected]
+    return re.fullmatch("".join(lines), output) is not None
+
+
+def run_console(block):
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    status = 0
+    for entry in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+        line, *expected = entry.replace("\\\n", "").splitlines()
+        if line == "echo $?":
+            output = f"{status}\n"
+        else:
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+            done = subprocess.run(["bash", "-c", line], env=environment | {"PYTHONUNBUFFERED": "1"}, **pipes)
+            output, status = done.stdout, done.returncode
+        assert "Traceback" not in output and shows(expected, output), f"$ {line}\n{output}"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if {"console", "python", "mlir"} & dict(blocks(page)).keys()],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    if any(re.search(r"import jax|--backend (reference|xla)", b) for kind, b in blocks(page) if kind != "sh"):
+        pytest.importorskip("jax")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for kind, block in blocks(page):
+        if kind == "console":
+            run_console(block)
+        elif kind == "python":
+            exec(compile(block, str(page), "exec"), names)
+        elif kind == "mlir":
+            assert qreduce.parse(block).functions
+
+
+@each_page
+def test_the_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w\- ]", "", h.lower()).replace(" ", "-") for h in headings], anchor
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"docs/{page.name}" not in readme] == []

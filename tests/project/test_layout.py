@@ -1,0 +1,64 @@
+"""The package list, the direction of imports and the public names."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from importlib.util import resolve_name
+
+import pytest
+from support import ROOT
+
+import qreduce
+
+# Each layer may import those on the rows above it, and not its neighbour.
+ROWS = [{"dialect"}, {"files", "spec"}, {"verifier", "interpreter"}, {"analysis"}, {"api"}, {"conformance"}, {"cli"}]
+ROW_OF = {layer: number for number, row in enumerate(ROWS) for layer in row}
+
+
+def sources(layer):
+    return sorted((ROOT / layer).rglob("*.py"))
+
+
+def package_of(path):
+    return ".".join(["qreduce", *path.parent.relative_to(ROOT).parts])
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert set(listed) == {"qreduce", *(package_of(path) for layer in ROW_OF for path in sources(layer))}
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(ROW_OF)
+
+
+def test_the_root_is_bare_because_all_of_it_ships():
+    assert {path.name for path in ROOT.glob("*.py")} == {"__init__.py", "__main__.py"}
+
+
+@pytest.mark.parametrize("layer", ROW_OF)
+def test_imports_run_one_way(layer):
+    for path in sources(layer):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                module = resolve_name("." * node.level + (node.module or ""), package_of(path))
+                for target in {f"{module}.{alias.name}".split(".")[1] for alias in node.names} - {"__version__"}:
+                    assert target == layer or ROW_OF[target] < ROW_OF[layer], f"{path} imports {target}"
+
+
+@pytest.mark.parametrize("layer", [layer for layer in ROW_OF if layer != "cli"])
+def test_only_the_commands_print(layer):
+    for path in sources(layer):
+        names = {
+            node.id for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if isinstance(node, ast.Name)
+        }
+        assert "print" not in names, path
+
+
+def test_no_public_name_imports_jax():
+    script = "import sys; from qreduce import *; sys.exit('jax' in sys.modules or 'jaxlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_every_public_exception_is_an_error():
+    public = [getattr(qreduce, name) for name in qreduce.__all__]
+    exceptions = [value for value in public if isinstance(value, type) and issubclass(value, BaseException)]
+    assert exceptions and all(issubclass(exception, qreduce.Error) for exception in exceptions)
