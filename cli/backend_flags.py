@@ -1,0 +1,25 @@
+"""The flags of the commands that run a backend."""
+
+import argparse
+import math
+
+from ..conformance.backends.opening import DEFAULT_TIMEOUT
+from .flags import positive
+
+BACKENDS = "qreduce, reference, xla or command:CMD"
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    help = "how many programs another backend than qreduce runs at once (default: one for each core)"
+    parser.add_argument("--jobs", "-j", type=positive, metavar="N", help=help)
+    help = f"how long it may take over one program before that counts as a crash (default: {DEFAULT_TIMEOUT:g})"
+    parser.add_argument("--timeout", type=_seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS", help=help)

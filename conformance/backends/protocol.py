@@ -1,0 +1,42 @@
+"""What a backend is asked, and what it can answer."""
+
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from ...dialect.types import Array
+
+Tick: TypeAlias = Callable[[], object]
+
+
+class Request(NamedTuple):
+    """Run @main on `arguments`. Without them, only say whether the program is valid."""
+
+    text: str
+    arguments: tuple[Array, ...] | None = None
+
+
+class Answer(NamedTuple):
+    """`rejected` calls the program invalid. `unsupported` does not say whether it is."""
+
+    status: Literal["done", "rejected", "unsupported", "crash"]
+    reason: str = ""
+    results: tuple[Array, ...] = ()
+    labels: tuple[str, ...] | None = None  # of the broken constraints, from a backend that names them
+
+
+class Backend(ABC):
+    name: str
+    version: str
+
+    @abstractmethod
+    def ask(self, requests: Sequence[Request], tick: Tick = lambda: None) -> list[Answer]:
+        """An answer for each request, whatever goes wrong. `tick` is called as each one arrives."""
+
+
+def ending(status: int) -> str:
+    """How a process ended, from its return code."""
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was ended by {next((known.name for known in signal.Signals if known == -status), f'signal {-status}')}"

@@ -1,0 +1,38 @@
+"""Arrays as `dense<...> : tensor<...>` text, which loses no bit but a NaN's payload."""
+
+from ..api.module import parse
+from ..dialect.attributes import Dense
+from ..dialect.diagnostics import abbreviated
+from ..dialect.errors import InputError, ParseError
+from ..dialect.printer import attribute_text
+from ..dialect.types import SCALAR_TYPES, Array, TensorType
+
+_TYPE_OF = {type.dtype: type for type in SCALAR_TYPES.values()}
+
+
+def type_text(array: Array) -> str:
+    if array.dtype not in _TYPE_OF:
+        return f"an array of {array.dtype} with shape {list(array.shape)}"
+    return str(TensorType(array.shape, _TYPE_OF[array.dtype]))
+
+
+def literal(array: Array) -> str:
+    if array.dtype not in _TYPE_OF:
+        return type_text(array)
+    return attribute_text(Dense(TensorType(array.shape, _TYPE_OF[array.dtype]), array))
+
+
+def listed(role: str, arrays: tuple[Array, ...]) -> list[str]:
+    """A comment for each array, to stand beside its program."""
+    return [f"// {role}{i} = {literal(array)}" for i, array in enumerate(arrays)]
+
+
+def read_literal(text: str) -> Array:
+    try:
+        (program,) = parse(f"func.func @f() {{ %c = stablehlo.constant {text} }}")._programs
+        value = program.operations[0].regions[0].operations[0].attributes["value"]
+    except ParseError as error:
+        raise InputError(f"cannot read {abbreviated(text)}: {error.diagnostics[0].message}") from None
+    if not isinstance(value, Dense):
+        raise InputError(f"{abbreviated(text)} is not a dense<...> literal")
+    return value.array

@@ -1,0 +1,100 @@
+"""A run of the suite as one HTML page, which needs no script and no other file."""
+
+import html
+from collections import Counter
+from collections.abc import Sequence
+
+from .. import __version__
+from ..dialect.diagnostics import counted, printable
+from .reports import grouped, listing, reproduction, tally, title
+from .runner import OUTCOMES, Result, Run
+
+_MEANINGS = {
+    "pass": "does what the specification says",
+    "fail": "a wrong result, or accepts an invalid program",
+    "unsupported": "refuses a valid program",
+    "crash": "aborts, or gives no answer in time",
+}
+_STYLE = """
+:root { color-scheme: light dark; --pass: #2e9e5b; --fail: #d9363e; --unsupported: #d99a00; --crash: #8a4fd6 }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 90rem; margin: 0 auto; padding: 0 1rem 3rem }
+.pass { --colour: var(--pass) } .fail { --colour: var(--fail) }
+.unsupported { --colour: var(--unsupported) } .crash { --colour: var(--crash) }
+table { border-collapse: collapse; table-layout: fixed; width: 100% }
+th, td { border: 1px solid #8884; padding: .3rem .6rem; text-align: left; vertical-align: top; overflow-wrap: anywhere }
+thead th { position: sticky; top: 0; z-index: 1; background: Canvas; box-shadow: 0 1px #888 }
+thead th:first-child { width: min(15rem, 30%) }
+tbody th { font: 13px/1.7 ui-monospace, monospace }
+.op th { font: 600 16px system-ui, sans-serif; background: #8882 }
+tr[id] { scroll-margin-top: 5rem }
+small { font-weight: normal }
+td { background: color-mix(in srgb, var(--colour) 16%, Canvas) }
+b { border-left: .7em solid var(--colour); padding-left: .35em }
+.bar { display: flex; height: 5px; margin: 2px 0 } .bar i { background: var(--colour) }
+summary { cursor: pointer } details details { margin: .3rem 0 0 1rem }
+details p { margin: .3rem 0 }
+pre { font-size: 12px; background: Canvas; border: 1px solid #8884; padding: .5rem; margin: .3rem 0; overflow-x: auto }
+ul { list-style: none; padding: 0; display: flex; flex-wrap: wrap; gap: .2rem 1.5rem }
+body:has(#hide:checked) tr.clean { display: none }
+"""
+
+
+def html_report(run: Run) -> str:
+    by_backend = grouped(run.results, lambda result: result.backend)
+    by_op = grouped(run.results, lambda result: result.label.rpartition("_")[0])
+    heads = "".join(
+        f"<th scope=col>{_escaped(title(run, backend))}<br><small>{tally(own)}</small>{_bar(own)}</th>"
+        for backend, own in by_backend.items()
+    )
+    rows = []
+    for op, of_op in by_op.items():
+        rows.append(f'<tr class=op id="{_escaped(op)}"><th colspan={1 + len(by_backend)}>{_escaped(op)}</th></tr>')
+        rows += [_row(label, own) for label, own in grouped(of_op, lambda result: result.label).items()]
+    legend = "".join(f"<li><b class={outcome}>{outcome}</b>: {meaning}" for outcome, meaning in _MEANINGS.items())
+    links = "".join(f'<li><a href="#{_escaped(op)}">{_escaped(op)}</a>' for op in by_op)
+    lines = [
+        "<!DOCTYPE html>",
+        '<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">',
+        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+        f"<title>StableHLO conformance</title><style>{_STYLE}</style>",
+        "<h1>StableHLO conformance</h1>",
+        f"<p>{counted(len(run.results) // len(by_backend), 'case')} of qreduce {__version__}, by constraint label."
+        " Open a cell to see the cases that do not pass, and a case to see its program.</p>",
+        f"<ul>{legend}</ul><ul>{links}</ul>",
+        "<p><label><input type=checkbox id=hide> Hide the labels that pass everywhere</label></p>",
+        f"<table><thead><tr><th scope=col>label</th>{heads}</tr></thead><tbody>",
+        *rows,
+        "</tbody></table></html>\n",
+    ]
+    return "\n".join(lines).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _row(label: str, results: Sequence[Result]) -> str:
+    cells = "".join(map(_cell, grouped(results, lambda result: result.backend).values()))
+    clean = " class=clean" if all(result.outcome == "pass" for result in results) else ""
+    return f'<tr id="{_escaped(label)}"{clean}><th scope=row>{_escaped(label)}</th>{cells}</tr>'
+
+
+def _cell(results: Sequence[Result]) -> str:
+    faults = [result for result in results if result.outcome != "pass"]
+    if not faults:
+        return f"<td class=pass>{tally(results)}</td>"
+    worst = min((result.outcome for result in faults), key=("fail", "crash", "unsupported").index)
+    summary = f"<summary>{tally(results)}{_bar(results)}</summary>"
+    return f"<td class={worst}><details>{summary}{''.join(map(_fault, faults))}</details></td>"
+
+
+def _fault(result: Result) -> str:
+    summary = f"<summary><b class={result.outcome}>{result.outcome}</b> {_escaped(result.name)}</summary>"
+    program = f"<pre>{html.escape(listing(result))}</pre><pre>{_escaped(reproduction(result))}</pre>"
+    return f"<details>{summary}<p>{_escaped(result.reason)}</p>{program}</details>"
+
+
+def _bar(results: Sequence[Result]) -> str:
+    counts = Counter(result.outcome for result in results)
+    parts = "".join(f'<i class={outcome} style="flex:{counts[outcome]}"></i>' for outcome in OUTCOMES)
+    return f"<span class=bar>{parts}</span>"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))
