@@ -9,6 +9,8 @@ from ...dialect.types import Array
 
 Tick: TypeAlias = Callable[[], object]
 
+HANG = "gave no answer"  # how the reason starts when the time limit ends a request
+
 
 class Request(NamedTuple):
     """Run @main on `arguments`. Without them, only say whether the program is valid."""

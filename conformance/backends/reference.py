@@ -27,11 +27,16 @@ def answer(request: Request, folder: Path) -> Answer:
             return Answer("done")
         main = functions(module)["main"]
         inputs, outputs = ([_element(type) for type in types] for types in (main.type.inputs, main.type.results))
-        _return_complex_as_parts(main, outputs)
+        _cross_complex_as_parts(main)
+        given = list(zip(request.arguments, inputs, strict=True))
+        parts = [
+            (np.real(array), type.storage.part) if type.kind == "complex" else (array, type) for array, type in given
+        ]
+        parts += [(np.imag(array), type.storage.part) for array, type in given if type.kind == "complex"]
         try:
-            attributes = stablehlo.eval_module(module, list(map(_attribute, request.arguments, inputs)))
-        except ValueError as error:
-            return Answer("unsupported", str(error))
+            attributes = stablehlo.eval_module(module, [_attribute(*part) for part in parts])
+        except ValueError:
+            return Answer("unsupported")  # it has printed why
         arrays = (read_literal(str(attribute)) for attribute in attributes)
         results = [
             np.asarray(make_complex(next(arrays), next(arrays)))
@@ -48,19 +53,25 @@ def _element(type: Any) -> ElementType:
     return parsed.element
 
 
-def _return_complex_as_parts(main: Any, outputs: list[ElementType]) -> None:
-    """The Python binding cannot hand back a complex tensor."""
-    terminator = list(main.entry_block.operations)[-1]
+def _cross_complex_as_parts(main: Any) -> None:
+    """The Python binding cannot pass a complex tensor. The imaginary parts of the arguments come last."""
+    block = main.entry_block
+    with ir.InsertionPoint.at_block_begin(block):
+        for argument in [each for each in block.arguments if _element(each.type).kind == "complex"]:
+            part = ir.RankedTensorType.get(argument.type.shape, argument.type.element_type.element_type)
+            argument.set_type(part)
+            whole = stablehlo.complex(argument, block.add_argument(part, ir.Location.unknown()))
+            argument.replace_all_uses_except(whole, whole.owner.operation)
+    terminator = list(block.operations)[-1]
     with ir.InsertionPoint(terminator):
-        values = []
-        for value, type in zip(terminator.operands, outputs, strict=True):
-            values += [stablehlo.real(value), stablehlo.imag(value)] if type.kind == "complex" else [value]
-        ir.Operation.create("func.return", operands=values)
+        returned = []
+        for value in terminator.operands:
+            is_complex = _element(value.type).kind == "complex"
+            returned += [stablehlo.real(value), stablehlo.imag(value)] if is_complex else [value]
+        ir.Operation.create("func.return", operands=returned)
     terminator.erase()
-    returned = [value.type for value in values]
-    main.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(main.type.inputs, returned))
-    if "res_attrs" in main.attributes:
-        del main.attributes["res_attrs"]
+    type = ir.FunctionType.get([value.type for value in block.arguments], [value.type for value in returned])
+    main.attributes["function_type"] = ir.TypeAttr.get(type)
 
 
 def _carrier(type: ElementType) -> ScalarType:

@@ -23,7 +23,7 @@ from typing import TypeAlias
 from ...dialect.diagnostics import abbreviated
 from ...dialect.errors import Error, Unsupported
 from .command import Command
-from .protocol import Answer, Request, ending
+from .protocol import HANG, Answer, Request, ending
 
 PEERS = ("reference", "xla")
 COMMAND = "command:"
@@ -32,7 +32,9 @@ Engine: TypeAlias = Callable[[Request, Path], Answer]  # it may keep files in th
 
 _LOG_BYTES = 1 << 16
 _CAUSE = re.compile(r"error:|check failed|assertion.*failed|^F[0-9]{4} ", re.IGNORECASE)
-_LOG_PREFIX = re.compile(r"^[IWEF][0-9]{4} [0-9:. ]+ \S+\] ")
+_NOISE = re.compile(
+    r'^[IWEF][0-9]{4} [0-9:. ]+ \S+\] |^loc\(.*?\): error: |: %\S+ = ".*'
+)  # times, places and whole ops
 
 
 def serve() -> None:
@@ -83,7 +85,7 @@ def _answer_all(connection: Connection, engine: Engine, requests: Sequence[Reque
             for position, job in list(running.items()):
                 has_ended = job.process.sentinel in ready
                 if has_ended or time.monotonic() > job.started + timeout:
-                    answer = job.answer() if has_ended else Answer("crash", f"gave no answer in {timeout:g} s")
+                    answer = job.answer() if has_ended else Answer("crash", f"{HANG} in {timeout:g} s")
                     running.pop(position).close()
                     connection.send((position, answer))
     finally:
@@ -126,7 +128,7 @@ class _Job:
         with suppress(OSError), open(self.folder / "log", "rb") as log:
             log.seek(max(log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
             lines = [line.strip() for line in log.read().decode(errors="replace").splitlines() if line.strip()]
-            return _LOG_PREFIX.sub("", next(filter(_CAUSE.search, lines), lines[-1] if lines else ""))
+            return _NOISE.sub("", next(filter(_CAUSE.search, lines), lines[-1] if lines else ""))
         return ""
 
     def close(self) -> None:

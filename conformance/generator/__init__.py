@@ -1,0 +1,1 @@
+"""Generates valid programs for the core ops, with their arguments."""
