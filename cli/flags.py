@@ -26,9 +26,11 @@ def positive(text: str) -> int:
 
 
 def _size(text: str) -> int:
-    if not (match := _SIZE.fullmatch(text)):
+    match = _SIZE.fullmatch(text)
+    size = int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper())) if match else 0
+    if not size:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size; write bytes, or a size such as 512M or 32G")
-    return int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
+    return size
 
 
 def add_limits(parser: argparse.ArgumentParser, *, reading_only: bool = False) -> None:

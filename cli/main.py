@@ -4,13 +4,17 @@ import argparse
 import importlib
 import io
 import os
+import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import FrameType
 
 from .. import __version__
 from ..dialect.diagnostics import printable
 from ..dialect.errors import CheckFailed, Deadlock, Error, InvalidProgram
+from ..dialect.limits import DEFAULT_LIMITS
 from .status import COULD_NOT, FOUND, status_of
 
 # A command's module has a docstring, `EXAMPLE`, `add_arguments(parser)` and `execute(options) -> int`.
@@ -31,27 +35,45 @@ exit status:
   0  done, nothing found
   1  found something, such as an invalid program or a false check
   2  could not do the job"""
+_LITERAL_FLAGS = ("--input", "-i", "--claim")
+_NEGATIVE = re.compile(r"-(?:\.?[0-9]|(?:inf|infinity|nan)$)", re.IGNORECASE)
+_DEEPEST_STACK = 10_000  # frames; many more could overflow the C stack
+
+
+class _Terminated(KeyboardInterrupt):
+    """A signal other than Ctrl-C's, which must clean up in the same way. Its argument is the signal's number."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
-        status = _execute(list(sys.argv[1:] if arguments is None else arguments))
-        if sys.stdout is not None:
-            sys.stdout.flush()
-        return status
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains when it flushes at exit
-        return COULD_NOT
-    except KeyboardInterrupt:
+        with _unwinding_on_signals():
+            try:
+                return _execute(list(sys.argv[1:] if arguments is None else arguments))
+            finally:
+                sys.stdout.flush()
+    except KeyboardInterrupt as interrupt:
         _complain("interrupted")
-        return 128 + signal.SIGINT
+        return 128 + int(interrupt.args[0] if isinstance(interrupt, _Terminated) else signal.SIGINT)
+    except BrokenPipeError:
+        return COULD_NOT
+    except OSError as error:
+        _complain(f"{error.filename or 'input or output failed'}: {error.strerror or error}")
+        return COULD_NOT
+    except Exception as error:  # Python's own status, 1, would say that the program is at fault
+        if sys.flags.dev_mode:
+            raise
+        _complain(f"internal error: {error!r}. Please report it; PYTHONDEVMODE=1 shows where it happened")
+        return COULD_NOT
+    finally:
+        _drop_unwritable_output()
 
 
 def _execute(arguments: list[str]) -> int:
-    options = _parser(next((word for word in arguments if word in COMMANDS), None)).parse_args(arguments)
+    parser = _parser(next((word for word in arguments if word in COMMANDS), None))
+    options = parser.parse_args(_with_literals_attached(arguments))
+    if getattr(options, "max_nesting", 0) > DEFAULT_LIMITS.nesting:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_STACK))
     try:
         status: int = options.execute(options)
         return status
@@ -66,8 +88,55 @@ def _execute(arguments: list[str]) -> int:
         return COULD_NOT
 
 
+def _with_literals_attached(arguments: list[str]) -> list[str]:
+    """argparse would take the value in `--input -1e3` or `--input -inf` for a flag."""
+    words: list[str] = []
+    for word in arguments:
+        if words and words[-1] in _LITERAL_FLAGS and _NEGATIVE.match(word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    def unwind(number: int, frame: FrameType | None) -> None:
+        raise _Terminated(number)
+
+    # A signal that the caller ignores, as nohup does, stays ignored.
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # it is closed, and print() would send stderr's text to stdout
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _drop_unwritable_output() -> None:
+    """Otherwise Python tries again as it exits, prints an exception and changes the status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def _complain(message: str) -> None:
-    print("qreduce: error: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    with suppress(OSError):
+        print("qreduce: error: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:

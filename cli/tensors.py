@@ -10,6 +10,8 @@ from ..spec.conversion import widen
 from ..spec.quantization import dequantize
 
 _MOST_SHOWN = 200
+_MOST_ABBREVIATED = 256
+_MOST_EMPTY_LISTS = 1 << 16
 
 
 def tensor_text(name: str, values: Array, type: TensorType) -> str:
@@ -40,11 +42,21 @@ def _array_text(values: Array, type: ScalarType, indent: int) -> str:
     # `str` gives the shortest digits that read back as the same value; NumPy's default would round to 8 places.
     formatter: Any = {"float_kind": str, "complex_kind": str, "bool": lambda value: str(value).lower()}
     shown = widen(values, type)
-    return np.array2string(shown, 120, separator=", ", prefix=" " * indent, formatter=formatter, threshold=_MOST_SHOWN)
+    edge = next((edge for edge in (3, 2, 1) if _count_shown(shown, edge) <= _MOST_ABBREVIATED), None)
+    if edge is None:  # many short axes
+        shown, edge = shown.reshape(-1), 3
+    layout: Any = {"separator": ", ", "prefix": " " * indent, "threshold": _MOST_SHOWN, "edgeitems": edge}
+    return np.array2string(shown, 120, formatter=formatter, **layout)
+
+
+def _count_shown(values: Array, edge: int) -> int:
+    return math.prod(min(size, 2 * edge) for size in values.shape)
 
 
 def _json_values(values: Array, type: ScalarType) -> Any:
     """JSON has no NaN, infinity or complex number: they become "nan", "inf", "-inf" and [real, imaginary]."""
+    if values.size == 0 and math.prod(values.shape[: values.shape.index(0)]) > _MOST_EMPTY_LISTS:
+        return []  # no limit bounds the rows of a tensor that takes no memory
     values = widen(values, type)
     if type.kind == "complex":
         values = np.stack([values.real, values.imag], axis=-1)

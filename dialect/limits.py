@@ -1,8 +1,9 @@
 """Bounds on the size of a job. Each is checked before the work that it bounds."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
-from .errors import LimitExceeded
+from .errors import InputError, LimitExceeded
 
 GIB = 1 << 30
 
@@ -18,6 +19,12 @@ class Limits:
     processes: int = 4096
     memory: int = 16 * GIB
 
+    def __post_init__(self) -> None:
+        for field, bound in vars(self).items():
+            if not isinstance(bound, Integral) or bound < 1:
+                raise InputError(f"the limit {field} must be a positive integer, not {bound!r}")
+            object.__setattr__(self, field, int(bound))
+
     def refusal(self, field: str, what: str) -> str:
         """Say that `what` is past a limit, and how to raise that limit."""
         bound = getattr(self, field)
@@ -29,9 +36,10 @@ class Limits:
         if amount > getattr(self, field):
             raise LimitExceeded(self.refusal(field, what))
 
-    def require_memory(self, size: int, what: str) -> None:
-        if size > self.memory:
-            raise LimitExceeded(self.refusal("memory", f"{what} needs {byte_count(size)}"))
+    def require_memory(self, size: int, what: str, in_use: int = 0) -> None:
+        if in_use + size > self.memory:
+            beside = f" beside the {byte_count(in_use)} in use" if size <= self.memory else ""
+            raise LimitExceeded(self.refusal("memory", f"{what} needs {byte_count(size)}{beside}"))
 
 
 DEFAULT_LIMITS = Limits()

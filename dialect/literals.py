@@ -11,11 +11,10 @@ from .errors import TextError
 from .numbers import is_decimal, is_integer, read_integer
 from .rounding import round_to_float
 from .type_parser import parse_type
-from .types import F64, I64, Array, ElementType, ScalarType, TensorType, Type, shape_text
+from .types import F64, I64, MOST_NUMPY_AXES, Array, ElementType, ScalarType, TensorType, Type, shape_text
 
 _ELEMENT = re.compile(r"[^\s,\[\]()]+")
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "-1": True}
-_MAX_RANK = 64  # NumPy's
 
 
 def parse_dense(body: str, type: Type) -> Dense:
@@ -79,8 +78,8 @@ def parse_array(body: str) -> DenseArray:
 def _constant_type(type: Type) -> TensorType:
     if not isinstance(type, TensorType) or not type.is_static:
         raise _invalid(f"a tensor constant needs a tensor type with no ? size, not {type}")
-    if type.rank > _MAX_RANK:
-        raise _invalid(f"a tensor constant can have {_MAX_RANK} dimensions at most, not {type.rank}")
+    if type.rank > MOST_NUMPY_AXES:
+        raise _invalid(f"a tensor constant can have {MOST_NUMPY_AXES} dimensions at most, not {type.rank}")
     return type
 
 
@@ -163,7 +162,8 @@ def _hex_booleans(raw: Array, size: int) -> Array:
             f"the hex i1 constant 0x{int(raw[0]):02X} is ambiguous: it differs when read as a byte for all elements "
             "and as a bit for each; write the elements as true and false"
         )
-    return readings[0]
+    booleans: Array = readings[0]
+    return booleans
 
 
 def _invalid(message: str) -> TextError:

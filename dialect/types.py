@@ -16,6 +16,8 @@ Size: TypeAlias = int | None  # None is `?`
 Shape: TypeAlias = tuple[Size, ...]
 Kind: TypeAlias = Literal["boolean", "signed", "unsigned", "float", "complex", "quantized"]
 
+MOST_NUMPY_AXES = 64
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScalarType:

@@ -4,39 +4,113 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO
 
-import numpy as np
-
+from ..dialect.diagnostics import abbreviated
 from ..dialect.errors import InputError
-from ..dialect.limits import Limits
+from ..dialect.limits import Limits, byte_count
 from ..dialect.types import Array
-from .reading import display_name, read_bytes
+from . import npy
+from .reading import display_name, opened, read_rest
 from .writing import replacing
 
 _NUMBERED = re.compile(r"(arg|result)(0|[1-9][0-9]*)")
+_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+_OTHER_FORMATS = {
+    rb"\Z": "it is empty",
+    rb"\x80[\x02-\x05]": "it is a pickle, which is never loaded; save the arrays with numpy.save or numpy.savez",
+    rb"\x1f\x8b": "it is compressed with gzip; decompress it first",
+    rb"versio": "it looks like a Git LFS pointer; fetch the data with `git lfs pull`",
+    rb"": "it is neither a .npy nor a .npz; save the arrays with numpy.save or numpy.savez",
+}
 
 
-def load_arrays(path: str, role: str, limits: Limits) -> list[Array]:
-    """The array of a .npy, or those of a .npz that have the `role`: "arg" or "result"."""
+def load_arrays(path: str, role: str, limits: Limits, in_use: int = 0) -> list[Array]:
+    """The array of a .npy, or those of a .npz that have the `role`: "arg" or "result".
+
+    `in_use` is the memory that other tensors already take.
+    """
     name = display_name(path)
+    with opened(path, limits) as file, _reading(name):
+        start = file.read(len(npy.MAGIC))
+        if start == npy.MAGIC:
+            header = npy.read_header(file)
+            limits.require_memory(header.nbytes, f"the array that {name} declares", in_use)
+            limits.require("file_size", header.nbytes, f"{name} declares {byte_count(header.nbytes)}")
+            return [npy.read_data(file, header)]
+        if not start.startswith(_ZIP_MAGICS):
+            raise npy.Unreadable(next(why for magic, why in _OTHER_FORMATS.items() if re.match(magic, start)))
+        with zipfile.ZipFile(file if file.seekable() else io.BytesIO(read_rest(file, name, limits, start))) as archive:
+            members = _members_for(role, archive)
+            size = 0
+            for member in members:
+                with _array_in(archive, member, name) as (_, header):
+                    size += header.nbytes
+            limits.require_memory(size, f"what {name} declares, once decompressed,", in_use)
+            arrays = []
+            for member in members:
+                with _array_in(archive, member, name) as (stream, header):
+                    arrays.append(npy.read_data(stream, header))
+            return arrays
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        loaded = np.load(io.BytesIO(read_bytes(path, limits)), allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return [loaded]
-        return [loaded[key] for key in _keys_for(role, list(loaded), name)]
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read {name} as .npy or .npz: {error}") from None
+        yield
+    except npy.Unreadable as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError) as error:
+        detail = f" ({abbreviated(str(error), 100)})" if str(error) else ""
+        raise InputError(f"cannot read {name}: it is truncated or corrupt{detail}") from None
 
 
-def _keys_for(role: str, keys: list[str], name: str) -> list[str]:
-    if not any(map(_NUMBERED.fullmatch, keys)):
-        return keys
-    own = [key for key in keys if (match := _NUMBERED.fullmatch(key)) and match[1] == role]
+@contextmanager
+def _array_in(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> Iterator[tuple[IO[bytes], npy.Header]]:
+    with _reading(f"{abbreviated(_key(member))} in {name}"):
+        if member.flag_bits & 1:
+            raise npy.Unreadable("it is encrypted; unpack it, and save the arrays with numpy.savez")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile cannot bound the others
+            raise npy.Unreadable("it is not compressed as NumPy does it; save the arrays with numpy.savez_compressed")
+        with archive.open(member) as stream:
+            if stream.read(len(npy.MAGIC)) != npy.MAGIC:
+                raise npy.Unreadable("it is not a .npy")
+            yield stream, npy.read_header(stream)
+
+
+def _key(member: zipfile.ZipInfo) -> str:
+    """Without the folder, which people zip along with the arrays."""
+    return member.filename.rpartition("/")[2].removesuffix(".npy")
+
+
+def _members_for(role: str, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    # macOS adds a hidden twin of each file that it zips.
+    files = [member for member in archive.infolist() if not member.is_dir() and not _key(member).startswith("._")]
+    members = [member for member in files if member.filename.endswith(".npy")]
+    if files and not members:
+        is_pickle = any(member.filename.endswith(".pkl") for member in files)
+        raise npy.Unreadable("it holds a pickle, which is never loaded" if is_pickle else "it holds no .npy array")
+    keys = list(map(_key, members))
+    strays = [key for key in keys if not _NUMBERED.fullmatch(key)]
+    if len(strays) == len(keys):
+        return members
+    if strays:
+        usual = next(filter(_NUMBERED.fullmatch, keys))
+        raise npy.Unreadable(
+            f"it has the key {abbreviated(strays[0])!r} beside {usual}, so the order of its arrays is unclear; "
+            f"name them all {role}0, {role}1, ..., or none of them"
+        )
+    by_key = dict(zip(keys, members, strict=True))
+    if len(by_key) < len(keys):
+        raise npy.Unreadable("two of its arrays have the same key")
+    own = [key for key in keys if key.startswith(role)]
     wanted = [f"{role}{i}" for i in range(len(own))]
-    if missing := [key for key in wanted if key not in own]:
-        raise InputError(f"{name} has no {missing[0]}, though it has {', '.join(own)}")
-    return wanted
+    if missing := [key for key in wanted if key not in by_key]:
+        raise npy.Unreadable(f"it has no {missing[0]}, though it has {abbreviated(', '.join(own))}")
+    return [by_key[key] for key in wanted]
 
 
 def numbered(role: str, arrays: list[Array]) -> dict[str, Array]:
@@ -48,5 +122,4 @@ def save_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> No
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for key, array in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                is_numpys_own = array.dtype.type.__module__ == "numpy"
-                np.save(member, array if is_numpys_own else array.view(f"V{array.itemsize}"), allow_pickle=False)
+                npy.write_array(member, array)

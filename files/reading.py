@@ -3,6 +3,8 @@
 import codecs
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from ..dialect.errors import InputError, LimitExceeded
@@ -25,31 +27,45 @@ def display_name(path: str) -> str:
 
 
 def read_source(path: str, limits: Limits) -> Source:
-    return Source(decoded(read_bytes(path, limits)), display_name(path))
+    name = display_name(path)
+    with opened(path, limits) as file:
+        return Source(decoded(read_rest(file, name, limits)), name)
 
 
-def read_bytes(path: str, limits: Limits) -> bytes:
+@contextmanager
+def opened(path: str, limits: Limits) -> Iterator[BinaryIO]:
+    """A file that is not known to be too large. What goes wrong in reading it becomes an error that names it."""
     name = display_name(path)
     try:
-        if path != STANDARD_INPUT:
-            with open(path, "rb") as file:
-                size = os.fstat(file.fileno()).st_size
-                limits.require("file_size", size, f"{name} has {byte_count(size)}")
-                return file.read() if size else _read_stream(file, name, limits)
-        if sys.stdin is None:
-            raise InputError("standard input is closed")
-        return _read_stream(sys.stdin.buffer, name, limits)
+        if path == STANDARD_INPUT:
+            if sys.stdin is None:
+                raise InputError("standard input is closed")
+            yield sys.stdin.buffer
+            return
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            limits.require("file_size", size, f"{name} has {byte_count(size)}")
+            yield file
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+    except MemoryError:
+        raise LimitExceeded(f"cannot read {name}: the machine has no more memory") from None
 
 
-def _read_stream(stream: BinaryIO, name: str, limits: Limits) -> bytes:
-    chunks, size = [], 0
-    while chunk := stream.read(_CHUNK):
+def read_rest(file: BinaryIO, name: str, limits: Limits, start: bytes = b"") -> bytes:
+    """`start`, which was read before, and all that follows. A pipe tells its size only by ending."""
+    chunks, size = [start] if start else [], len(start)
+    step = _CHUNK
+    with suppress(OSError):
+        step = max(step, os.fstat(file.fileno()).st_size)  # one chunk needs no joining
+    while chunk := file.read(min(step, limits.file_size + 1 - size)):
         chunks.append(chunk)
         size += len(chunk)
         if size > limits.file_size:
             raise LimitExceeded(limits.refusal("file_size", f"{name} goes on"))
+        if len(chunk) < step:  # the end; a terminal would wait for another
+            break
+        step = _CHUNK
     return b"".join(chunks)
 
 

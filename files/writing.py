@@ -1,8 +1,8 @@
 """Writes a file whole or not at all."""
 
+import errno
 import os
-import shutil
-import uuid
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -14,18 +14,22 @@ from ..dialect.errors import InputError
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
     target = os.path.realpath(path)
-    partial = os.path.join(os.path.dirname(target), f".qreduce-{uuid.uuid4().hex}.partial")
+    partial = os.path.join(os.path.dirname(target), f".qreduce-{os.urandom(8).hex()}.partial")
     try:
+        if os.fspath(path) in ("", "-") or os.fspath(path).endswith(os.sep):
+            raise InputError(f"cannot write {os.fspath(path)!r}: give the name of a file")
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
             with open(path, "wb") as file:
                 yield file
             return
+        if os.path.exists(target) and not os.access(target, os.W_OK):  # renaming would not ask
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         with open(partial, "xb") as file:
+            with suppress(OSError):  # there is no old file, or the file system has no modes
+                os.chmod(partial, stat.S_IMODE(os.stat(target).st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(target, partial)
         os.replace(partial, target)
     except BrokenPipeError:
         raise

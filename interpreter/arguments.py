@@ -6,12 +6,15 @@ import numpy as np
 
 from ..dialect.diagnostics import abbreviated
 from ..dialect.errors import InputError
+from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.rounding import round_to_float
 from ..dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType, TensorType, shape_text
 from ..spec.arithmetic import make_complex
 from ..spec.conversion import convert, widen
+from .memory import bytes_of
 
 _TYPE_OF = {type.dtype: type for type in SCALAR_TYPES.values()}
+_BLOCK = 1 << 18  # elements; the checks of a conversion take several wide temporaries
 
 
 class _Changed(Exception):
@@ -21,10 +24,11 @@ class _Changed(Exception):
         self.position = position
 
 
-def to_tensor(given: object, type: TensorType, name: str) -> Array:
+def to_tensor(given: object, type: TensorType, name: str, limits: Limits = DEFAULT_LIMITS) -> Array:
     """A read-only array of the type. `name` says in an error which value was unfit."""
     array = _as_array(given, type.element.storage, name)
     if array.size == 0 and not isinstance(given, np.ndarray) and type.size == 0 and type.is_static:
+        limits.require_memory(bytes_of(type), name)
         array = array.reshape(type.static_shape)  # `[]` cannot spell every empty shape
     if array.ndim != type.rank or any(
         size not in (None, own) for size, own in zip(type.shape, array.shape, strict=True)
@@ -35,9 +39,10 @@ def to_tensor(given: object, type: TensorType, name: str) -> Array:
         size, scales = array.shape[element.dimension], len(element.scales)
         if size != scales:
             raise InputError(f"{name} has size {size} along axis {element.dimension}, but its type has {scales} scales")
+    limits.require_memory(bytes_of(type.with_shape(array.shape)), name)
     try:
         with np.errstate(all="ignore"):
-            converted = _converted(array, element).view()
+            converted = _converted_in_blocks(array, element).view()
     except _Changed as changed:
         index = np.unravel_index(changed.position, array.shape)
         place = f" at {[int(i) for i in index]}" if index else ""
@@ -62,16 +67,39 @@ def _as_array(given: object, storage: ScalarType, name: str) -> Array:
         array = np.asarray(given)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} is not a rectangular array of numbers: {error}") from None
-    if isinstance(given, list | tuple | int) and array.dtype.kind in "fO" and storage.is_integer:
+    is_python = isinstance(given, list | tuple | int)
+    if is_python and array.dtype.kind in "fO" and storage.is_integer:
         array = _exact_integers(np.array(given, object), array, storage, name)
+    if is_python and array.dtype == object and set(map(type, array.flat)) <= {int, float}:
+        array = _exact_floats(array, storage, name)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    is_raw = array.dtype.type is np.void and not array.dtype.names and array.itemsize == storage.dtype.itemsize
-    if is_raw and storage.dtype.type.__module__ == "ml_dtypes":  # NumPy saves these types as bare bytes
-        return array.view(storage.dtype)
+    if array.dtype.type is np.void and not array.dtype.names and array.itemsize <= 2:
+        return _from_bare_bytes(array, storage, name)
     if array.dtype not in _TYPE_OF:
         raise InputError(f"{name} must hold {storage} numbers, but its dtype is {array.dtype}")
     return array
+
+
+def _from_bare_bytes(array: Array, storage: ScalarType, name: str) -> Array:
+    """NumPy saves ml_dtypes' types without their names. Only bf16 has two bytes; the parameter names the others."""
+    if array.itemsize == 2:
+        return array.view(SCALAR_TYPES["bf16"].dtype)
+    if array.itemsize != 1 or storage.dtype.itemsize != 1 or storage.dtype.type.__module__ != "ml_dtypes":
+        raise InputError(
+            f"{name} must hold {storage} numbers, but holds bytes of an unnamed type, as NumPy saves f8 and i4; "
+            "convert the array with astype before saving it"
+        )
+    if storage.bits < 8 and array.size and int(array.view(np.uint8).max()) >> storage.bits:
+        raise InputError(f"{name} holds bytes with more bits than {storage} has, so it was saved from another type")
+    return array.view(storage.dtype)
+
+
+def _exact_floats(objects: Array, storage: ScalarType, name: str) -> Array:
+    """NumPy has no dtype for a list with an integer of over 64 bits."""
+    if not all(isinstance(n, float) or (abs(n) < 1 << 1023 and float(n) == n) for n in objects.flat):
+        raise InputError(f"{name} holds an integer that {storage} cannot hold exactly")
+    return objects.astype(np.float64)
 
 
 def _exact_integers(objects: Array, guessed: Array, storage: ScalarType, name: str) -> Array:
@@ -92,10 +120,22 @@ def _require(holds: Any) -> None:
         raise _Changed(int(np.argmin(holds)))
 
 
-def _converted(array: Array, element: ElementType) -> Array:
-    source, storage = _TYPE_OF[array.dtype], element.storage
+def _converted_in_blocks(array: Array, element: ElementType) -> Array:
+    storage = element.storage
     if array.dtype == storage.dtype and (element.min, element.max) == (storage.min, storage.max):
         return array
+    converted = np.empty(array.size, storage.dtype)
+    elements = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    for start in range(0, array.size, _BLOCK):
+        try:
+            converted[start : start + _BLOCK] = _converted(elements[start : start + _BLOCK], element)
+        except _Changed as changed:
+            raise _Changed(start + changed.position) from None
+    return converted.reshape(array.shape)
+
+
+def _converted(array: Array, element: ElementType) -> Array:
+    source, storage = _TYPE_OF[array.dtype], element.storage
     if storage.kind == "complex":
         return np.asarray(make_complex(*(_converted(np.asarray(p), storage.part) for p in _parts(array, source))))
     if source.kind == "complex":

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..dialect.diagnostics import counted
 from ..dialect.errors import InputError, LimitExceeded, Unsupported
+from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.program import Function, Program
 from ..dialect.types import Array, QuantizedType, TensorType, TupleType, Type, shape_text, types_text
 from ..spec.collective import Collective
@@ -34,7 +35,7 @@ class Executable:
         self.argument_types = [self._outer(type) for type in _leaves(function.type.inputs)]
         self.result_types = [self._outer(type) for type in _leaves(function.type.outputs)]
 
-    def accepted(self, arguments: Sequence[object]) -> list[Array]:
+    def accepted(self, arguments: Sequence[object], limits: Limits = DEFAULT_LIMITS) -> list[Array]:
         """The arguments as read-only arrays of their types."""
         name, types = f"@{self.function.name}", self.argument_types
         note = f", with a leading axis for the {self.grid.size} processes" if self.grid else ""
@@ -42,19 +43,24 @@ class Executable:
             wanted = f"{counted(len(types), 'argument')}{f' {types_text(tuple(types))}{note}' if types else ''}"
             raise InputError(f"{name} takes {wanted}, but got {len(arguments)}")
         names = [f"argument {i} of {name}{note and note + ','}" for i in range(len(types))]
-        return list(map(to_tensor, arguments, types, names))
+        return [to_tensor(*row, limits) for row in zip(arguments, types, names, strict=True)]
 
     def run(self, arguments: Sequence[object], options: Options) -> list[Array]:
         """The results, which share memory with nothing."""
         grid = self.grid or Grid()
         options.limits.require("processes", grid.size, f"the grid has {grid.size:,} processes")
-        arrays = self.accepted(arguments)
+        arrays = self.accepted(arguments, options.limits)
+        memory = Memory(options.limits)
+        memory.in_use = sum(array.nbytes for array in arrays)
+        options.limits.require_memory(memory.in_use, f"the argument list of @{self.function.name}")
         shares = [[array[i, ...] for array in arrays] for i in range(grid.size)] if self.grid else [arrays]
         invocations = [Invoke(self.function, _nested(iter(share), self.function.type.inputs)) for share in shares]
-        root = Frame(self.plan, options, Memory(options.limits), grid, (0, 0), self.function)
+        root = Frame(self.plan, options, memory, grid, (0, 0), self.function)
         try:
             with np.errstate(all="ignore"):
                 results = [list(_flat(own)) for own in root.launch(Launch(grid, invocations))]
+                size = sum(result.nbytes for own in results for result in own)  # views and repeats are copied
+                options.limits.require_memory(size, f"what @{self.function.name} returns")
                 return _stacked(results) if self.grid else _unshared(results[0])
         except RecursionError:
             what = "regions and calls recurse deeper than Python's stack allows, whatever --max-call-depth says"
