@@ -11,7 +11,20 @@ from .case import Case
 from .cases.tables import Table, cases
 
 # Each has a file in cases/, and its labels start with its name.
-SUBJECTS = ("reduce",)
+SUBJECTS = (
+    "reduce",
+    "reduce_window",
+    "select_and_scatter",
+    "scatter",
+    "all_reduce",
+    "reduce_scatter",
+    "batch_norm_training",
+    "batch_norm_grad",
+    "batch_norm_inference",
+    "uniform_quantize",
+    "uniform_dequantize",
+    "quantized_type",
+)
 
 
 def all_cases() -> list[Case]:

@@ -11,11 +11,9 @@ from functools import reduce
 from math import inf, isnan, nan
 from typing import Any, NamedTuple
 
-import ml_dtypes
-
 from ...dialect.types import QuantizedType
 from .tables import Row, value
-from .tensors import Q8, Q32, Tensor, data, element_type, quantized
+from .tensors import Q8, Q32, Tensor, data, element_type, epsilon, quantized
 
 _COMBINERS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
@@ -65,13 +63,12 @@ class Fold(NamedTuple):
     def row(self, results: Tensor, **changes: object) -> Row:
         tolerances: tuple[float, ...] = ()
         if not self.is_exact:
-            epsilon = float(ml_dtypes.finfo(element_type(self.accumulator).dtype).eps)
-            tolerances = (max(len(row) * epsilon * sum(map(abs, row)) for row in self.rows),)
+            tolerances = (max(len(row) * epsilon(self.accumulator) * sum(map(abs, row)) for row in self.rows),)
         return value(self.name, self.note, results, tolerances, combiner=self.combiner, **changes)
 
 
 _C64, _C128 = "complex<f32>", "complex<f64>"
-_U8 = quantized("u8", "0.25:128")
+_U8, _NARROW = quantized("u8", "0.25:128"), quantized("i8<-100:100>", "0.5")
 _ROUNDS = "In any order, a sum of n terms is within n * epsilon * (the sum of their magnitudes) of the exact one."
 
 # fmt: off
@@ -126,7 +123,7 @@ FOLDS = [
     Fold("add_quantized", Q8, Q8, "add", -3, [[1, 2, 3, 4], [-20, 10, -3, 0]], "The zero point counts once in a sum."),
     Fold("add_quantized_saturates", Q8, Q8, "add", -3, [[100, 90, 80, 0], [-100, -90, -80, -3]],
          "A sum stops at the limit of the storage type, and does not wrap."),
-    Fold("add_quantized_narrow_range", *[quantized("i8<-100:100>", "0.5")] * 2, "add", 0,
+    Fold("add_quantized_narrow_range", _NARROW, _NARROW, "add", 0,
          [[60, 50, 5, 0], [-60, -50, -5, 0]], "A sum stops at the type's own limit, before that of its storage."),
     Fold("multiply_quantized_ties", Q8, Q8, "multiply", -1, [[-2, -2, -1, -1], [0, 0, -1, -1], [-2, 0, -1, -1],
                                                              [-4, 2, -1, -1]],

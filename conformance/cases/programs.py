@@ -41,6 +41,7 @@ class Call:
     regions: Sequence[Region] = ()
     grid: tuple[int, int] | None = None  # replicas and partitions
     is_pretty: bool = False
+    returns_parameters: bool = False  # after the results, which shows whether the op wrote to one
 
     @property
     def named_operands(self) -> dict[str, Tensor]:
@@ -48,8 +49,11 @@ class Call:
 
     @property
     def parameters(self) -> dict[str, Tensor]:
-        """The operands that are not constants. A known init value is one, as in the programs that frameworks emit."""
-        return {name: t for name, t in self.named_operands.items() if not (name.startswith("%init") and t.arrays)}
+        return {name: tensor for name, tensor in self.named_operands.items() if not _is_constant(name, tensor)}
+
+    @property
+    def returned(self) -> dict[str, Tensor]:
+        return _named("result", tensors(self.results)) | (self.parameters if self.returns_parameters else {})
 
     def with_elements(self, elements: Mapping[str, str]) -> "Call":
         """Fill in the capital letters that stand for element types."""
@@ -68,32 +72,38 @@ class Call:
         )
 
 
+def _is_constant(name: str, operand: Tensor) -> bool:
+    """A known init value is one, as frameworks have it. MLIR and the standard disagree on how to write a u8 one."""
+    return name.startswith("%init") and bool(operand.arrays) and not operand.element.startswith("!quant.uniform<u")
+
+
 def program(call: Call) -> str:
     parameters, results = call.parameters, tensors(call.results)
     lines = [_constant(name, t, t.arrays[0]) for name, t in call.named_operands.items() if name not in parameters]
     lines.append(_assignment(_named("result", results), _pretty(call) if call.is_pretty else _generic(call)))
     if call.grid is None:
-        return _with_aliases(_function("main", parameters, lines, results))
+        return _with_aliases(_function("main", parameters, lines, call.returned))
     replicas, partitions = call.grid
     if any(result.arrays for result in results):
-        return _with_aliases(f"{_function('process', parameters, lines, results)}\n\n{_launch(call, *call.grid)}")
+        return _with_aliases(f"{_function('process', parameters, lines, call.returned)}\n\n{_launch(call, *call.grid)}")
     grid = f"mhlo.num_replicas = {replicas} : i32, mhlo.num_partitions = {partitions} : i32"
-    return _with_aliases(f"module attributes {{{grid}}} {_braced([_function('main', parameters, lines, results)])}")
+    main = _function("main", parameters, lines, call.returned)
+    return _with_aliases(f"module attributes {{{grid}}} {_braced([main])}")
 
 
 def _launch(call: Call, replicas: int, partitions: int) -> str:
     count = replicas * partitions
     parameters = {f"{name}_{process}": t for process in range(count) for name, t in call.parameters.items()}
-    results = tensors(call.results) * count
+    results = _named("result", [*call.returned.values()] * count)
     programs = listed([f"[{listed(['@process'] * partitions)}]"] * replicas)
     launch = f'"interpreter.run_parallel"({listed([*parameters])}) {{programs = [{programs}]}}'
-    launch += f"\n  : {_function_type([*parameters.values()], results)}"
-    return _function("main", parameters, [_assignment(_named("result", results), launch)], results)
+    launch += f"\n  : {_function_type([*parameters.values()], [*results.values()])}"
+    return _function("main", parameters, [_assignment(results, launch)], results)
 
 
-def _function(name: str, parameters: Mapping[str, Tensor], lines: list[str], results: list[Tensor]) -> str:
-    arrow = f" -> {_result_types(results)}" if results else ""
-    body = [*lines, _return("return", _named("result", results))]
+def _function(name: str, parameters: Mapping[str, Tensor], lines: list[str], results: Mapping[str, Tensor]) -> str:
+    arrow = f" -> {_result_types([*results.values()])}" if results else ""
+    body = [*lines, _return("return", results)]
     return f"func.func @{name}({_declared(parameters)}){arrow} {_braced(body)}"
 
 
@@ -142,7 +152,7 @@ def _statements(region: Region) -> list[str]:
     names, lines = [*arguments], []
     for i, (name, type) in enumerate(results.items()):
         a, b = names[i % len(names)], names[(len(names) + 1) // 2 + i - len(names)]
-        if region.combiner in _COMPARISONS and arguments[a] == arguments[b] and type == (arguments[a].sizes, "i1", ()):
+        if region.combiner in _COMPARISONS and arguments[a] == arguments[b] and str(type) == "tensor<i1>":
             compare = f"stablehlo.compare {region.combiner}, {a}, {b}"
             lines.append(f"{name} = {compare} : {_function_type([arguments[a]] * 2, [type])}")
         elif region.combiner not in _COMPARISONS and arguments[a] == arguments[b] == type:

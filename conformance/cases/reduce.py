@@ -4,26 +4,9 @@ import numpy as np
 
 from .folds import FOLDS, Fold
 from .programs import Call, Region
-from .reducers import PROMOTION, REGION, RESULT_ELEMENTS, same_elements
+from .reducers import ARGMAX, LAST_NONZERO, PROMOTION, REGION, RESULT_ELEMENTS, same_elements
 from .tables import Row, Table, invalid, valid, value
 from .tensors import PER_AXIS, Q8, Q32, Tensors, data, scalars_like, tensors
-
-ARGMAX = """\
-%greater = stablehlo.compare GT, %a0, %b0 : (tensor<f32>, tensor<f32>) -> tensor<i1>
-%equal = stablehlo.compare EQ, %a0, %b0 : (tensor<f32>, tensor<f32>) -> tensor<i1>
-%earlier = stablehlo.compare LT, %a1, %b1 : (tensor<i32>, tensor<i32>) -> tensor<i1>
-%wins_tie = stablehlo.and %equal, %earlier : tensor<i1>
-%wins = stablehlo.or %greater, %wins_tie : tensor<i1>
-%c0 = stablehlo.select %wins, %a0, %b0 : tensor<i1>, tensor<f32>
-%c1 = stablehlo.select %wins, %a1, %b1 : tensor<i1>, tensor<i32>
-stablehlo.return %c0, %c1 : tensor<f32>, tensor<i32>"""
-
-# This is associative and 0 is neutral, but it is not commutative.
-LAST_NONZERO = """\
-%zero = stablehlo.constant dense<0> : tensor<i32>
-%is_zero = stablehlo.compare EQ, %b, %zero : (tensor<i32>, tensor<i32>) -> tensor<i1>
-%c = stablehlo.select %is_zero, %a, %b : tensor<i1>, tensor<i32>
-stablehlo.return %c : tensor<i32>"""
 
 
 def call(
@@ -129,7 +112,7 @@ TABLE: Table = {
         valid("dynamic_result", results="?xT"),
         invalid("wrong_axis_is_dropped", results="3xT"),
         invalid("second_result", inputs="2x3xT 2x3xT", body="T T", results="2xT 3xT"),
-        invalid("size_is_known_from_the_second_input", inputs="?x3xT 2x3xT", body="T T", results="4xT ?xT"),
+        invalid("size_is_known_from_the_second_input", inputs="?x3xT 2x3xT", body="T T", results="4xT 4xT"),
         *_LAYOUTS,
     ],
     "c8": [*RESULT_ELEMENTS, invalid("swapped", inputs="2x3xT 2x3xU", body="T U", results="2xU 2xT")],

@@ -1,7 +1,24 @@
-"""The rows that the six ops with a reducer share: promotion, the result's type, and equal element types."""
+"""The rows that the six ops with a reducer share, and their less usual regions."""
 
 from .tables import Row, invalid, valid
 from .tensors import Q8, Q32, quantized
+
+ARGMAX = """\
+%greater = stablehlo.compare GT, %a0, %b0 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+%equal = stablehlo.compare EQ, %a0, %b0 : (tensor<f32>, tensor<f32>) -> tensor<i1>
+%earlier = stablehlo.compare LT, %a1, %b1 : (tensor<i32>, tensor<i32>) -> tensor<i1>
+%wins_tie = stablehlo.and %equal, %earlier : tensor<i1>
+%wins = stablehlo.or %greater, %wins_tie : tensor<i1>
+%c0 = stablehlo.select %wins, %a0, %b0 : tensor<i1>, tensor<f32>
+%c1 = stablehlo.select %wins, %a1, %b1 : tensor<i1>, tensor<i32>
+stablehlo.return %c0, %c1 : tensor<f32>, tensor<i32>"""
+
+# This is associative and 0 is neutral, but it is not commutative.
+LAST_NONZERO = """\
+%zero = stablehlo.constant dense<0> : tensor<i32>
+%is_zero = stablehlo.compare EQ, %b, %zero : (tensor<i32>, tensor<i32>) -> tensor<i1>
+%c = stablehlo.select %is_zero, %a, %b : tensor<i1>, tensor<i32>
+stablehlo.return %c : tensor<i32>"""
 
 PROMOTION = [
     valid("f16_to_f32", T="f16", E="f32"),

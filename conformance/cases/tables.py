@@ -30,15 +30,17 @@ class Row(NamedTuple):
 Table: TypeAlias = Mapping[str, list[Row]]  # by short label. `explain` shows the first valid and invalid rows
 
 
-def valid(name: str, note: str = "", **changes: object) -> Row:
+def valid(name: str, note: str = "", /, **changes: object) -> Row:
     return Row("valid", name, note, changes)
 
 
-def invalid(name: str, note: str = "", also: str = "", **changes: object) -> Row:
+def invalid(name: str, note: str = "", /, **changes: object) -> Row:
+    """`also` names the labels that the row cannot avoid breaking as well."""
+    also = str(changes.pop("also", ""))
     return Row("invalid", name, note, changes, also)
 
 
-def value(name: str, note: str, results: Tensors, tolerances: tuple[float, ...] = (), **changes: object) -> Row:
+def value(name: str, note: str, results: Tensors, tolerances: tuple[float, ...] = (), /, **changes: object) -> Row:
     """Its operands and `results` are made by `data`."""
     return Row("value", name, note, {"results": results, "E": tensors(results)[0].element, **changes}, "", tolerances)
 
@@ -59,7 +61,7 @@ def cases(owner: str, call: Callable[..., Call], table: Table) -> Iterator[Case]
 def _case(owner: str, short_label: str, row: Row, call: Call, text: str) -> Case:
     arguments, expected = (
         tuple(array for process in zip(*(tensor.arrays for tensor in group), strict=True) for array in process)
-        for group in (call.parameters.values(), tensors(call.results))
+        for group in (call.parameters.values(), call.returned.values())
     )
     return Case(
         label=f"{owner}_{short_label}",

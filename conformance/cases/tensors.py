@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, TypeAlias, cast
 
+import ml_dtypes
 import numpy as np
 
 from ...dialect.type_parser import parse_type
@@ -34,6 +35,11 @@ PER_AXIS = quantized("i8", "{0.5, 0.25}", "f32:0")  # for a tensor whose first s
 @cache
 def element_type(element: str) -> ElementType:
     return cast(ElementType, parse_type(element, {}))
+
+
+def epsilon(element: str) -> float:
+    """The distance from 1 to the next float."""
+    return float(ml_dtypes.finfo(element_type(element).dtype).eps)  # type: ignore[no-untyped-call]
 
 
 def tensors(given: Tensors) -> list[Tensor]:
