@@ -6,7 +6,6 @@ Only the names in `__all__` are public. The packages inside are private, and may
 import importlib
 from typing import TYPE_CHECKING
 
-from .api.module import Module, parse, verify
 from .dialect.diagnostics import Diagnostic
 from .dialect.errors import (
     CheckFailed,
@@ -21,6 +20,7 @@ from .dialect.errors import (
 from .dialect.limits import Limits
 
 if TYPE_CHECKING:
+    from .api.module import Module, parse, verify
     from .api.questions import diff, judge, orders
     from .api.running import run
     from .api.watching import stats, trace
@@ -30,8 +30,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# These load on first use, so that a linter does not pay for them.
+# These load on first use, so that a command pays only for what it needs.
 _LAZY = {
+    **dict.fromkeys(("Module", "parse", "verify"), "api.module"),
     "run": "api.running",
     **dict.fromkeys(("trace", "stats"), "api.watching"),
     **dict.fromkeys(("orders", "judge", "diff"), "api.questions"),
