@@ -14,7 +14,8 @@ from ..dialect.program import Program
 from ..dialect.source import Source
 from ..files.reading import decoded, read_source
 from ..spec.process_grid import DeclaredGrid
-from ..verifier.verify import verify_program
+from ..verifier.lints.silencing import without_silenced
+from ..verifier.verify import declared_grid, verify_program
 
 Text: TypeAlias = str | bytes | os.PathLike[str]
 
@@ -24,7 +25,7 @@ class Module:
 
     def __init__(self, source: Source, programs: list[Program]) -> None:
         self._source, self._programs = source, programs
-        self._violations: dict[DeclaredGrid, list[Diagnostic]] = {}
+        self._violations: dict[DeclaredGrid, list[list[Diagnostic]]] = {}  # for each program
         self._executables: dict[object, object] = {}
 
     @property
@@ -61,15 +62,28 @@ def verify(
         source = _source(module, None, limits)
         programs, faults = parse_source(source, limits)
         module = Module(source, programs)
-    found = faults + violations(module, given_grid(replicas, partitions))
+    grid = given_grid(replicas, partitions)
+    found = without_silenced(faults + violations(module, grid) + _lints(module, grid), module._source)
     return sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 
 def violations(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
     """What breaks the specification. The numeric lints are left out, as no run waits for them."""
     if grid not in module._violations:
-        module._violations[grid] = [found for program in module._programs for found in _violations(program, grid)]
-    return module._violations[grid]
+        module._violations[grid] = [_violations(program, grid) for program in module._programs]
+    return [found for own in module._violations[grid] for found in own]
+
+
+def _lints(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
+    """Of each program in which `violations` found no error."""
+    from ..verifier.lints.lint import lint_program  # a run does not load them
+
+    return [
+        found
+        for program, own in zip(module._programs, module._violations[grid], strict=True)
+        if not any(violation.severity == "error" for violation in own)
+        for found in lint_program(program, declared_grid(program, grid))
+    ]
 
 
 def _violations(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:

@@ -5,10 +5,11 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from ..api.module import verify
-from ..dialect.diagnostics import Diagnostic, counted
+from ..dialect.diagnostics import Diagnostic, abbreviated, counted
 from ..dialect.errors import InputError, LimitExceeded
 from ..files.reading import display_name
 from . import flags
@@ -16,32 +17,50 @@ from .status import NOT_CHECKED, status_of
 
 EXAMPLE = "qreduce lint examples --strict"
 
+_FORMATS = ("text", "json", "sarif")
 _JSON_FIELDS = ("file", "line", "column", "severity", "label", "message", "help", "origin")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder of .mlir files, or - for stdin")
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="how to print the findings")
+    parser.add_argument("--format", choices=_FORMATS, default="text", help="how to print the findings")
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
     help = "leave out the findings with this label. Repeat it for more"
-    parser.add_argument("--ignore", action="append", default=[], metavar="LABEL", help=help)
+    parser.add_argument("--ignore", action="extend", type=_labels, default=[], metavar="LABEL", help=help)
     flags.add_grid(parser)
     flags.add_limits(parser, reading_only=True)
 
 
+def _labels(text: str) -> list[str]:
+    from ..verifier.labels import all_labels
+
+    labels, known = [label.strip() for label in text.split(",")], all_labels()
+    for label in labels:
+        if label in NOT_CHECKED:
+            raise argparse.ArgumentTypeError(f"{label} cannot be ignored: a file that was not checked would look clean")
+        if label not in known:
+            nearest = get_close_matches(label[:100].lower(), sorted(known), 1, 0.5)
+            advice = f"did you mean {nearest[0]}?" if nearest else "each finding ends with its label, in brackets"
+            raise argparse.ArgumentTypeError(f"there is no label {abbreviated(label)!r}; {advice}")
+    return labels
+
+
 def execute(options: argparse.Namespace) -> int:
-    ignored = {label for labels in options.ignore for label in labels.split(",")} - set(NOT_CHECKED)
     found: list[Diagnostic] = []
     files = 0
     for entry in _files(options.paths):
         files += isinstance(entry, str)
         own = _lint(entry, options) if isinstance(entry, str) else [entry]
-        own = [diagnostic for diagnostic in own if diagnostic.label not in ignored]
+        own = [diagnostic for diagnostic in own if diagnostic.label not in options.ignore]
         found += own
         if options.format == "text" and own:
             print("\n".join(map(str, own)))
     if options.format == "json":
         print(json.dumps([{field: getattr(entry, field) for field in _JSON_FIELDS} for entry in found], indent=2))
+    elif options.format == "sarif":
+        from .sarif import sarif_log
+
+        print(json.dumps(sarif_log(found), indent=2))
     else:
         errors = sum(diagnostic.severity == "error" for diagnostic in found)
         counts = counted(errors, "error"), counted(len(found) - errors, "warning"), counted(files, "file")

@@ -1,0 +1,1 @@
+"""The numeric lints: warnings about valid programs whose numbers may still come out wrong."""

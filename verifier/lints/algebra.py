@@ -1,0 +1,246 @@
+"""init-not-identity and order-dependent. Each warning rests on a counterexample from the operands' ranges."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from ...dialect.program import Value
+from ...dialect.types import Array, ElementType, QuantizedType, shape_text
+from ...spec.conversion import constant, widen
+from ...spec.ops.scatter import Scatter
+from ...spec.ops.select_and_scatter import SelectAndScatter
+from ...spec.quantization import from_expressed, to_destination_type, to_expressed
+from .collisions import collisions
+from .facts import Facts
+from .folds import Fold
+from .graph import Node
+from .hazard import INIT, ORDER, Hazard
+from .intervals import as_array, finite, has_infinity, of_type
+from .reducers import Reducer
+from .trials import Lanes, Outcome, Trial, combinations, samples, value_text
+
+_MOST_SLOTS = 512
+_MOST_PAIRS = 256
+
+
+def algebra_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
+    if fold.count.terms == 0:
+        return
+    found = []
+    if isinstance(fold.op, SelectAndScatter):
+        found.append(_selection_order(fold, fold.op, facts))
+    if (captured := _captured(fold, fold.reducer, facts)) is not None:
+        if isinstance(fold.op, Scatter):
+            found.append(_update_order(fold, fold.op, captured, facts))
+        else:
+            search = _Search(fold, captured, facts)
+            if search.inits and not _has_identities(fold, search.inits):
+                found.append(search.once(search.init))
+            if not _is_associative(fold):
+                found.append(search.once(search.order))
+    yield from filter(None, found)
+
+
+def _captured(fold: Fold, reducer: Reducer, facts: Facts) -> dict[Value, Array] | None:
+    """What the region uses from outside. None if that is not constant, or the region is too long to try."""
+    values = {value: facts.constants[fold.captured[value]] for value in reducer.region.captured}
+    known = {value: array for value, array in values.items() if array is not None}
+    return known if len(known) == len(values) and len(reducer.types) <= _MOST_SLOTS else None
+
+
+def _is_associative(fold: Fold) -> bool:
+    """Known without a search, rounding of floats apart. A quantized sum or product can saturate."""
+    names, leaves = fold.reducer.basic, fold.count.terms + isinstance(fold.op, Scatter)
+    return names is not None and all(
+        type.kind != "quantized" or name in ("maximum", "minimum") or leaves < 3
+        for name, type in zip(names, fold.reducer.types, strict=False)
+    )
+
+
+@lru_cache(maxsize=256)
+def _identity(operator: str, element: ElementType) -> Array | None:
+    """The stored value that leaves every other as it is, if the type has one."""
+    if operator in ("add", "or", "xor", "multiply"):
+        number = int(operator == "multiply")
+        stored = np.asarray(from_expressed(constant(number, element.expressed), element))
+        return stored if widen(to_expressed(stored, element), element.expressed) == number else None
+    if element.kind == "complex" or operator not in ("and", "maximum", "minimum"):
+        return None
+    limits = finite(element.storage) if element.kind == "float" and not has_infinity(element) else of_type(element)
+    all_ones = -1 if element.kind == "signed" else limits.high
+    return as_array([{"and": all_ones, "maximum": limits.low, "minimum": limits.high}[operator]], element).reshape(())
+
+
+def _has_identities(fold: Fold, inits: Lanes) -> bool:
+    return fold.reducer.basic is not None and all(
+        _is_identity(name, init, node.element)
+        for name, init, node in zip(fold.reducer.basic, inits, fold.terms, strict=True)
+    )
+
+
+def _is_identity(operator: str, init: Array, element: ElementType) -> bool:
+    identity = _identity(operator, element)
+    return identity is not None and identity.item() == init.item()
+
+
+def _samples(fold: Fold, nodes: Sequence[Node], facts: Facts, *, with_limits: bool = False) -> Lanes:
+    """Values that the nodes can have, in the types of the accumulators."""
+    return _converted(fold, [samples(facts.ranges[n].stored, n.element, with_limits=with_limits) for n in nodes])
+
+
+def _converted(fold: Fold, values: Lanes) -> Lanes:
+    return list(map(to_destination_type, values, [node.element for node in fold.terms], fold.reducer.types))
+
+
+def _first(found: Array) -> int | None:
+    return int(found.argmax()) if found.any() else None
+
+
+def _in_stored_values(trial: Trial) -> str:
+    return "in stored values, " if any(type.kind == "quantized" for type in trial.types) else ""
+
+
+class _Search:
+    """For an op that leaves its tree to the backend."""
+
+    def __init__(self, fold: Fold, captured: dict[Value, Array], facts: Facts) -> None:
+        self.fold, self.captured, self.facts = fold, captured, facts
+        inits = [value for node in fold.starts if (value := facts.constants[node]) is not None]
+        self.inits = inits if len(inits) == len(fold.starts) else []
+        # An element of select_and_scatter's result may get a single term, however many it can get.
+        self.fewest = 1 if isinstance(fold.op, SelectAndScatter) else min(fold.count.terms, 2)
+
+    def once(self, search: Callable[[Trial], Hazard | None]) -> Hazard | None:
+        fold, facts = self.fold, self.facts
+        ranges = tuple((node.element, facts.ranges[node].stored) for node in (*fold.terms, *fold.starts))
+        values = tuple(value.tobytes() for value in (*self.inits, *self.captured.values()))
+        key = search.__name__, fold.reducer.key, ranges, values, self.fewest, min(fold.count.terms, 3)
+        if key not in facts.searches:
+            facts.searches[key] = search(Trial(fold.reducer, self.captured))
+        return facts.searches[key]
+
+    def init(self, f: Trial) -> Hazard | None:
+        """Init is tried among two terms where there are two: beside a third value, `max(|a|, |b|)` hides a sign."""
+        fold, reducer = self.fold, self.fold.reducer
+        is_basic = reducer.basic is not None
+        only_chooses = is_basic and set(reducer.basic or ()) <= {"maximum", "minimum"}
+        terms = _samples(fold, fold.terms, self.facts, with_limits=only_chooses)
+        inits = _converted(fold, [init.reshape(1) for init in self.inits])
+        init, *leaves = map(Outcome, combinations([inits, *[terms] * self.fewest]))
+        a, b = leaves[0], leaves[-1]
+        without = f(a, b) if len(leaves) == 2 else a
+        is_fair = f.is_ordinary(without) & ~np.asarray(f(a, a).met_nan | f(b, b).met_nan)
+        # An argmax may start from index 0 with the least value. That wins only ties, which index 0 would win too.
+        for key in {k for lane, slot in enumerate(reducer.region.returned) for k in reducer.sources[slot] - {lane}}:
+            is_fair &= (a.lanes[key] != init.lanes[key]) & (b.lanes[key] != init.lanes[key])
+        forms = {"f(init, {0})": f(init, without), "f({0}, init)": f(without, init)}
+        if len(leaves) == 2:
+            forms |= {"f(f(init, {1}), {2})": f(f(init, a), b), "f({1}, f({2}, init))": f(a, f(b, init))}
+        for form, outcome in forms.items():
+            if (i := _first(is_fair & f.differ(without, outcome, 0 if is_basic else f.tolerance))) is not None:
+                texts = [f.text(each, i) for each in (without, a, b)]
+                example = f"{form.format(*texts)} = {f.text(outcome, i)}"
+                if "{0}" not in form:
+                    example += f", but f({texts[1]}, {texts[2]}) = {texts[0]}"
+                message = (
+                    "init is not the identity of the region f, so the result depends on how often a backend uses it: "
+                    f"{_in_stored_values(f)}init is {f.text(init, i)} and {example}"
+                )
+                return Hazard(INIT, message, self._init_advice())
+        return None
+
+    def _init_advice(self) -> str:
+        for operator, init, node in zip(self.fold.reducer.operators, self.inits, self.fold.terms, strict=True):
+            element = node.element
+            identity = operator and _identity(operator.name, element)
+            if operator and identity is not None and not _is_identity(operator.name, init, element):
+                if not isinstance(element, QuantizedType):
+                    return f"start {operator.name} from {value_text(identity)}, and apply any other value afterwards"
+                meaning = f"stored {value_text(init)} stands for {value_text(to_expressed(init, element))} in {element}"
+                zero_point = ", the zero point" if operator.name == "add" else ""
+                return f"{meaning}; start {operator.name} from stored {value_text(identity)}{zero_point}"
+        return "start from a value that changes nothing, and apply any other value afterwards"
+
+    def order(self, f: Trial) -> Hazard | None:
+        fold = self.fold
+        leaves = [_samples(fold, fold.terms, self.facts)] * min(fold.count.terms, 3)
+        if len(leaves) < 3 and not fold.starts:
+            return None  # two members of a group make only one tree
+        leaves = [_samples(fold, fold.starts, self.facts) for _ in range(3 - len(leaves))] + leaves
+        a, b, c = map(Outcome, combinations(leaves))
+        left, right = f(f(a, b), c), f(a, f(b, c))
+        i = _first(f.is_ordinary(left) & f.is_ordinary(right) & f.differ(left, right, f.tolerance))
+        if i is None:
+            return None
+        x, y, z, one, other = (f.text(each, i) for each in (a, b, c, left, right))
+        message = (
+            "the region f is not associative, so the result depends on the tree that a backend picks: "
+            f"{_in_stored_values(f)}f(f({x}, {y}), {z}) = {one}, but f({x}, f({y}, {z})) = {other}"
+        )
+        if fold.reducer.basic:
+            return Hazard(
+                ORDER, message, "each step is quantized; accumulate in a type that neither saturates nor rounds"
+            )
+        return Hazard(ORDER, message, "do the work on each element before the op, and combine with an associative op")
+
+
+def _selection_order(fold: Fold, op: SelectAndScatter, facts: Facts) -> Hazard | None:
+    """`select` is folded over a window too, and must pick the same element in every tree."""
+    reducer, operand = facts.folds.reducer(op.select), fold.node.inputs[0]
+    if reducer is None or math.prod(op.window_dimensions) < 3 or (captured := _captured(fold, reducer, facts)) is None:
+        return None
+    stored = facts.ranges[operand].stored
+    key = "select", reducer.key, stored, tuple(value.tobytes() for value in captured.values())
+    if key not in facts.searches:
+        select = reducer.region.bind(captured)
+        (a,), (b,), (c,) = combinations([[samples(stored, operand.element)]] * 3)
+        keeps_a_over_b, keeps_a_over_c, keeps_b = select(a, b)[0], select(a, c)[0], select(b, c)[0]
+        of_a_and_c, of_b_and_c = np.where(keeps_a_over_c, 0, 2), np.where(keeps_b, 1, 2)
+        left = np.where(keeps_a_over_b, of_a_and_c, of_b_and_c)
+        right = np.where(keeps_b, np.where(keeps_a_over_b, 0, 1), of_a_and_c)
+        facts.searches[key] = None
+        if (i := _first(left != right)) is not None:
+            window = ", ".join(value_text(values[i]) for values in (a, b, c))
+            message = (
+                f"select is not associative, so the result depends on the tree that a backend picks: of [{window}] "
+                f"it picks element {left[i]} from the left, but element {right[i]} from the right"
+            )
+            facts.searches[key] = Hazard(ORDER, message, "select by an order, such as compare GE")
+    return facts.searches[key]
+
+
+def _update_order(fold: Fold, op: Scatter, captured: dict[Value, Array], facts: Facts) -> Hazard | None:
+    """Scatter has no tree. What matters is whether two updates to one element can change places."""
+    if fold.count.terms < 2 or _is_associative(fold):  # the basic operators commute as well
+        return None
+    indices = facts.constants[fold.node.inputs[len(fold.starts)]] if op.scatter_indices.is_static else None
+    if indices is None:
+        return None
+    updates = [value for node in fold.terms if (value := facts.constants[node]) is not None]
+    are_constant = len(updates) == len(fold.terms)
+    found = collisions(op, indices, facts.constants, whole_windows=are_constant)
+    if not found or not len(found.places):
+        return None
+    starts = _samples(fold, fold.starts, facts)
+    if are_constant:
+        pairs = [[np.ravel(values)[side] for values in updates] for side in (found.earlier, found.later)]
+        unequal = np.flatnonzero(np.any([one != other for one, other in zip(*pairs, strict=True)], axis=0))
+        if not unequal.size:
+            return None
+        start, (pair,) = combinations([starts, [unequal[:_MOST_PAIRS]]])
+        x, a, b = map(Outcome, (start, *(_converted(fold, [values[pair] for values in side]) for side in pairs)))
+    else:
+        x, a, b = map(Outcome, combinations([starts, *[_samples(fold, fold.terms, facts)] * 2]))
+        pair = np.zeros(len(x.lanes[0]), np.intp)
+    f = Trial(fold.reducer, captured)
+    one, other = f(f(x, a), b), f(f(x, b), a)
+    if (i := _first(f.is_ordinary(one) & f.is_ordinary(other) & f.differ(one, other, f.tolerance))) is None:
+        return None
+    message = (
+        f"several updates go to element {shape_text(tuple(found.places[pair[i]].tolist()))}, and a backend picks their "
+        f"order: {_in_stored_values(f)}{f.text(a, i)} and then {f.text(b, i)} turn {f.text(x, i)} into "
+        f"{f.text(one, i)}, but the other order gives {f.text(other, i)}"
+    )
+    return Hazard(ORDER, message, "make the indices distinct, or combine the updates so that their order is no matter")

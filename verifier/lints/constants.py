@@ -1,0 +1,60 @@
+"""The values that a program computes from constants alone, such as an init value or a scatter's indices."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from ...dialect.attributes import Dense
+from ...dialect.types import Array, TensorType, Type
+from ...spec.companions.sources import Constant
+from ...spec.execution import Execution
+from ...spec.pointwise import Pointwise
+from .graph import Analysis, Graph, Node
+
+_FOLDED = {"reshape", "broadcast_in_dim", "transpose", "reverse", "slice", "concatenate", "bitcast_convert", "iota"}
+_SPARE_ELEMENTS = 1 << 21
+_PER_WRITTEN_ELEMENT = 16  # a constant that the text spells out pays for the ops that are folded on it
+HIGHEST_RANK = 30
+
+
+class Constants:
+    """A declared shape can be of any size, so all folding in a program shares one allowance of elements."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._spare = graph, _SPARE_ELEMENTS
+        self._values: Analysis[Array | None] = Analysis(self._needs, self._fold)
+        self._written: set[Dense] = set()
+
+    def __getitem__(self, node: Node) -> Array | None:
+        return self._values[node]
+
+    def afford(self, elements: int) -> bool:
+        """Take work on this many elements from the allowance, if it is there."""
+        if elements > max(self._spare, 1):
+            return False
+        self._spare -= elements
+        return True
+
+    def _is_foldable(self, node: Node) -> bool:
+        if node.operation is None or not all(map(_is_array, (node.type, *node.operation.operand_types))):
+            return False
+        op = self._graph.op(node)
+        return (node.name in _FOLDED or isinstance(op, Pointwise | Constant)) and not op.why_unsupported()
+
+    def _needs(self, node: Node) -> Sequence[Node]:
+        return node.inputs if self._is_foldable(node) else ()
+
+    def _fold(self, node: Node, operands: list[Array | None]) -> Array | None:
+        if not self._is_foldable(node) or any(operand is None for operand in operands):
+            return None
+        op = self._graph.op(node)
+        if isinstance(op, Constant) and isinstance(op.value, Dense) and op.value not in self._written:
+            self._written.add(op.value)
+            self._spare += _PER_WRITTEN_ELEMENT * op.value.data.size
+        if not self.afford(node.tensor.size or 0):
+            return None
+        value: Array = op.evaluate(operands, cast(Execution, None))[0]  # these ops ask nothing of an execution
+        return value
+
+
+def _is_array(type: Type) -> bool:
+    return isinstance(type, TensorType) and type.rank <= HIGHEST_RANK and bool(type.size)

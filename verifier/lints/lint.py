@@ -1,0 +1,33 @@
+"""Every numeric lint, on a program that has no errors."""
+
+import numpy as np
+
+from ...dialect.diagnostics import Diagnostic
+from ...dialect.program import Operation, Program
+from ...spec.process_grid import DeclaredGrid
+from .accumulators import accumulator_hazards
+from .algebra import algebra_hazards
+from .facts import Facts
+from .hazard import Hazard
+from .masks import mask_hazards
+
+
+def lint_program(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
+    """An op in a function with several callers is reported once, as the first of them that is at fault has it."""
+    reported: dict[tuple[Operation, str, int], list[Hazard]] = {}
+    with np.errstate(all="ignore"):
+        facts = Facts(program, grid)
+        found = [
+            (fold.node, [*accumulator_hazards(fold, facts), *algebra_hazards(fold, facts)]) for fold in facts.folds.all
+        ]
+        found += [(node, [hazard]) for node, hazard in mask_hazards(facts)]
+    for node, hazards in found:
+        assert node.operation is not None
+        for label in dict.fromkeys(hazard.label for hazard in hazards):
+            reported.setdefault((node.operation, label, node.index), [each for each in hazards if each.label == label])
+    diagnostics = [
+        program.diagnose(operation, label, hazard.message, severity="warning", help=hazard.help)
+        for (operation, label, _), hazards in reported.items()
+        for hazard in hazards
+    ]
+    return list(dict.fromkeys(diagnostics))

@@ -1,0 +1,112 @@
+"""Running a region on sample values, in search of a counterexample."""
+
+import itertools
+import math
+import random
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ...dialect.program import Value
+from ...dialect.types import Array, ElementType
+from ...spec.conversion import widen
+from ...spec.quantization import to_expressed
+from .intervals import Interval, as_array, digits, finite, number_text, zero_point_of
+from .reducers import Reducer
+
+Lanes: TypeAlias = Sequence[Array]  # for each accumulator, one value for each trial
+
+_TRIALS = 2048
+_INTEGERS = (1, 2, 3, 0, -1, -2, 7, -5, 100)
+_FLOATS = (*_INTEGERS, 0.5, -100)
+_COMPLEX = (1, 2, 1j, 0, -1, 3 - 2j)
+_ROUNDINGS = 8
+_LEAST_TOLERANCE = 2.0**-7  # a function can magnify rounding; a region that is wrong is wrong by far more
+
+
+def samples(stored: Interval, element: ElementType, *, with_limits: bool = False) -> Array:
+    """Values within a range, the simplest first. `with_limits` adds the ends of a float type."""
+    if element.kind == "complex":
+        return np.array(_COMPLEX, element.dtype)
+    if element.kind == "float":
+        limits = finite(element.storage)
+        ends = [*stored.clipped(limits)] if with_limits else [end for end in stored if math.isfinite(end)]
+        candidates, stored = [*_FLOATS, *ends], stored.clipped(limits)
+    else:
+        low, high = stored
+        candidates = [*(zero_point_of(element) + step for step in _INTEGERS), high, low, (low + high) // 2]
+    inside = [number for number in dict.fromkeys(candidates) if stored.low <= number <= stored.high]
+    return as_array(inside or [stored.low], element)
+
+
+def combinations(leaves: Sequence[Lanes]) -> list[Lanes]:
+    """Trials that pick one sample for each lane of each leaf: every combination, or a fixed part of them."""
+    picks = iter(_picks(tuple(len(values) for leaf in leaves for values in leaf)))
+    return [[values[next(picks)] for values in leaf] for leaf in leaves]
+
+
+@lru_cache(maxsize=64)
+def _picks(sizes: tuple[int, ...]) -> Array:
+    if math.prod(sizes) <= _TRIALS:
+        picks = np.array(list(itertools.product(*map(range, sizes))))
+    else:
+        draws = np.frombuffer(random.Random(0).randbytes(_TRIALS * len(sizes)), np.uint8)
+        picks = draws.reshape(_TRIALS, -1) % np.array(sizes)
+    return picks[np.argsort(picks.sum(axis=1), kind="stable")].T
+
+
+class Outcome(NamedTuple):
+    lanes: Lanes
+    size: Array | float = 0.0  # of the largest float on the way, by which rounding is measured
+    met_nan: Array | bool = False
+
+
+class Trial:
+    def __init__(self, reducer: Reducer, captured: Mapping[Value, Array]) -> None:
+        self.types, self._lanes = reducer.types[: reducer.lanes], len(reducer.region.returned)
+        inexact = [type.expressed.kind in ("float", "complex") for type in reducer.types]
+        floats = [slot for slot, lanes in enumerate(reducer.sources) if lanes and inexact[slot]]
+        self._float_types = [reducer.types[slot] for slot in floats]
+        self._computation = reducer.region._replace(returned=(*reducer.region.returned, *floats)).bind(captured)
+        errors = [_ROUNDINGS * 2.0 ** -digits(type.expressed.part) for type in self._float_types]
+        errors += [_LEAST_TOLERANCE for type in self._float_types if type.kind != "quantized"]
+        self.tolerance = min(max(errors, default=0), 1)
+
+    def __call__(self, left: Outcome, right: Outcome) -> Outcome:
+        results = self._computation(*left.lanes, *right.lanes)
+        size, met_nan = np.maximum(left.size, right.size), left.met_nan | right.met_nan
+        for values, type in zip(results[self._lanes :], self._float_types, strict=True):
+            magnitude = np.abs(_real(values, type))
+            size, met_nan = np.fmax(size, np.where(np.isinf(magnitude), 0, magnitude)), met_nan | np.isnan(magnitude)
+        return Outcome(results[: self._lanes], size, met_nan)
+
+    def is_ordinary(self, outcome: Outcome) -> Array:
+        """Whether the results are finite, and no NaN arose. What does not is not held against a region."""
+        finite_lanes = (np.isfinite(_real(*pair)) for pair in zip(outcome.lanes, self.types, strict=True))
+        ordinary: Array = reduce(np.logical_and, finite_lanes, np.logical_not(outcome.met_nan))
+        return ordinary
+
+    def differ(self, one: Outcome, other: Outcome, tolerance: float) -> Array:
+        allowed, found = tolerance * np.maximum(one.size, other.size), []
+        for first, second, type in zip(one.lanes, other.lanes, self.types, strict=True):
+            is_near = np.abs(_real(first, type) - _real(second, type)) < allowed
+            found.append((widen(first, type.storage) != widen(second, type.storage)) & ~is_near)
+        different: Array = reduce(np.logical_or, found)
+        return different
+
+    def text(self, outcome: Outcome, trial: int) -> str:
+        texts = [value_text(values[trial]) for values in outcome.lanes]
+        return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"
+
+
+def _real(values: Array, type: ElementType) -> Array:
+    return to_expressed(values, type).astype(np.complex128 if type.kind == "complex" else np.float64)
+
+
+def value_text(value: Array) -> str:
+    number = value.item()
+    if isinstance(number, bool):
+        return str(number).lower()
+    return f"{number:g}" if isinstance(number, complex) else number_text(number)
