@@ -18,7 +18,7 @@ from .suite import cases_for
 Outcome = Literal["pass", "fail", "unsupported", "crash"]
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "unsupported", "crash")
 
-_FEATURES = {"quantized": re.compile(r"!quant\."), "dynamic": re.compile(r"tensor<[0-9x]*\?")}
+_FEATURES = re.compile(r"!quant\."), re.compile(r"tensor<[0-9x]*\?")  # which many backends lack as a whole
 _CONTROLS = 4
 
 
@@ -70,18 +70,18 @@ def run_cases(
 
 
 def _results(cases: Sequence[Case], backend: Backend, tick: Tick) -> list[Result]:
-    answers = dict(zip((case.id for case in cases), backend.ask(list(map(_request, cases)), tick), strict=True))
+    answers = dict(zip(cases, backend.ask(list(map(_request, cases)), tick), strict=True))
     controls = {
-        case.id: controls_of(case)
-        for case in cases
-        if case.kind == "invalid" and answers[case.id].status == "rejected" and answers[case.id].labels is None
+        case: controls_of(case)
+        for case, answer in answers.items()
+        if case.kind == "invalid" and answer.status == "rejected" and answer.labels is None
     }
-    unasked = {case.id: case for own in controls.values() for case in own if case.id not in answers}
-    answers |= zip(unasked, backend.ask(list(map(_request, unasked.values()))), strict=True)
+    unasked = dict.fromkeys(case for own in controls.values() for case in own if case not in answers)
+    answers |= zip(unasked, backend.ask(list(map(_request, unasked))), strict=True)
     results = []
     for case in cases:
-        answer = answers[case.id]._replace(results=as_given(answers[case.id].results, case.expected))
-        outcome, reason = _outcome(case, answer, [answers[control.id] for control in controls.get(case.id, [])])
+        answer = answers[case]._replace(results=as_given(answers[case].results, case.expected))
+        outcome, reason = _outcome(case, answer, [answers[control] for control in controls.get(case, [])])
         results.append(
             Result(
                 label=case.label,
@@ -103,13 +103,15 @@ def _request(case: Case) -> Request:
 
 def controls_of(case: Case) -> list[Case]:
     """Valid programs like an invalid one. A backend that refuses them all shows nothing by refusing that one too."""
-    needed = [pattern for pattern in _FEATURES.values() if pattern.search(case.text)]
     valid = [other for other in cases_for([case.label.rpartition("_")[0]]) if other.kind == "valid"]
-    for features in (needed, needed[:1], []):
-        alike = [other for other in valid if all(pattern.search(other.text) for pattern in features)]
-        if alike:
-            return ([other for other in alike if other.label == case.label] or alike)[:_CONTROLS]
-    return []
+
+    def distance(other: Case) -> tuple[bool, ...]:
+        differences = (bool(feature.search(other.text)) != bool(feature.search(case.text)) for feature in _FEATURES)
+        return (*differences, other.label != case.label)
+
+    distances = {other: distance(other) for other in valid}
+    nearest = min(distances.values(), default=None)
+    return [other for other in valid if distances[other] == nearest][:_CONTROLS]
 
 
 def _outcome(case: Case, answer: Answer, controls: Sequence[Answer]) -> tuple[Outcome, str]:

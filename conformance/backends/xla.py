@@ -26,6 +26,8 @@ def answer(request: Request, folder: Path) -> Answer:
             (op for op in operations(module.operation) if op.operation.name == "interpreter.run_parallel"), None
         )
         grid = _grid_of(module) if launch is None else _hoist(launch, module)
+        if grid is not None and grid.partitions > 1:
+            _mark_as_partitioned(functions(module)["main"])
         text = str(module)
     if grid is None:
         return Answer("unsupported", "XLA runs a grid only if @main is one run_parallel of one function")
@@ -36,6 +38,7 @@ def answer(request: Request, folder: Path) -> Answer:
     devices = jax.devices()
     options = xla_client.CompileOptions()
     options.num_replicas, options.num_partitions = grid
+    options.executable_build_options.use_spmd_partitioning = grid.partitions > 1
     options.device_assignment = xla_client.DeviceAssignment.create(np.arange(grid.size).reshape(grid))
     try:
         executable = devices[0].client.compile_and_load(text, devices, options)
@@ -81,6 +84,15 @@ def _hoist(launch: Any, module: Any) -> Grid | None:
     known[rows[0][0]].attributes["sym_name"] = ir.StringAttr.get("main")
     known[rows[0][0]].attributes["sym_visibility"] = ir.StringAttr.get("public")
     return Grid(len(rows), len(rows[0]))
+
+
+def _mark_as_partitioned(main: Any) -> None:
+    """With several partitions XLA insists on its partitioner, which leaves alone what is marked as manual."""
+    manual = ir.StringAttr.get("{manual}")
+    for key, types in (("arg_attrs", main.type.inputs), ("res_attrs", main.type.results)):
+        main.attributes[key] = ir.ArrayAttr.get([ir.DictAttr.get({"mhlo.sharding": manual})] * len(types))
+    for op in list(main.entry_block.operations)[:-1]:
+        op.attributes["mhlo.sharding"] = manual
 
 
 def _grid_of(module: Any) -> Grid:

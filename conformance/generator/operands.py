@@ -48,7 +48,7 @@ def quantized_element(choices: Choices, name: str, expressed: str, bits: int = 0
         f"{choices.pick(f'{name} scale {i}', _SCALES)}:{choices.pick(f'{name} zero point {i}', zero_points)}"
         for i in range(channels or 1)
     ]
-    if storage == "i8" and choices.feature("a narrowed range", 0.15):
+    if storage == "i8" and choices.note("a narrowed range", choices.flag(f"{name} range", 0.15)):
         storage += "<-127:127>"
     return (
         quantized(storage, f"{{{listed(pairs)}}}", f"{expressed}:0")
@@ -92,7 +92,8 @@ def tensor(
     """Its values are small, so that most sums are exact and the judge can decide, or else at the type's limits."""
     type = element_type(element)
     pool = _ordinary(type, is_positive)
-    if not is_positive and (extremes := _extremes(type)) and choices.feature(f"extreme {name}", 0.1):
+    if not is_positive and (extremes := _extremes(type)) and choices.flag(f"extreme {name}", 0.1):
+        choices.note("extreme values", True)
         pool += extremes
     values = [choices.element(f"{name} {i}", pool) for i in range(processes * math.prod(sizes))]
     return data(element, *_array(values, type).reshape(processes, *sizes))
@@ -161,7 +162,7 @@ def init_values(choices: Choices, reducer: Reducer) -> dict[str, list[Tensor]]:
 
 def _identity(combiner: str, type: ElementType) -> Any:
     if combiner in ("maximum", "minimum"):
-        limits = (-math.inf, math.inf) if type.kind in ("float", "complex") else (type.min, type.max)
+        limits = {"float": (-math.inf, math.inf), "complex": (-100, 100)}.get(type.kind, (type.min, type.max))
         limit = limits[combiner == "minimum"]
         if type.kind == "float" and not np.isinf(_array([limit], type)[0]):
             return math.copysign(float(ml_dtypes.finfo(type.dtype).max), limit)
