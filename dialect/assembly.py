@@ -1,7 +1,5 @@
 """Turn parsed ops into programs: find modules and functions, and tie each use of a value to its definition."""
 
-from collections import ChainMap
-
 from .attributes import Attribute
 from .errors import TextError
 from .program import Function, Operation, Program, Region, Value
@@ -18,7 +16,7 @@ def assemble(operations: list[Operation], source: Source, aliases: dict[str, Att
         if own:
             name = attributes.get("sym_name")
             rest = {key: value for key, value in attributes.items() if key != "sym_name"}
-            _bind(Region([], own), ChainMap())
+            _bind(Region([], own), {})
             functions = {function.name: function for function in map(function_of, reversed(own)) if function}
             functions = dict(reversed(functions.items()))
             programs.append(
@@ -52,18 +50,28 @@ def lookup_name(name: str) -> str:
     return name.removesuffix("#0")
 
 
-def _bind(region: Region, outer: ChainMap[str, Value]) -> None:
-    own = {lookup_name(value.name): value for value in region.mentioned if lookup_name(value.name) not in outer}
-    region.mentioned = list(own.values())
-    own.update({argument.name: argument for argument in region.arguments})
-    scope = outer.new_child(own)
+def _bind(region: Region, visible: dict[str, Value]) -> None:
+    """`visible` holds the values in scope, and is left as it was found."""
+    hidden: list[tuple[str, Value | None]] = []
+
+    def define(values: list[Value]) -> None:
+        for value in values:
+            name = lookup_name(value.name)
+            hidden.append((name, visible.get(name)))
+            visible[name] = value
+
+    region.mentioned = [value for value in region.mentioned if lookup_name(value.name) not in visible]
+    define(region.mentioned + region.arguments)
     for operation in region.operations:
         operation.operand_offsets = tuple([use.offset for use in operation.operands])
-        for i, use in enumerate(operation.operands):
-            name = lookup_name(use.name)
-            operation.operands[i] = own.get(name) or scope.get(name, use)
+        operation.operands = [visible.get(lookup_name(use.name), use) for use in operation.operands]
         for inner in operation.regions:
-            _bind(inner, ChainMap() if operation.name == "func.func" else scope)
+            _bind(inner, {} if operation.name == "func.func" else visible)
         for result in operation.results:
             result.producer = operation
-            own[lookup_name(result.name)] = result
+        define(operation.results)
+    for name, outer in reversed(hidden):
+        if outer is None:
+            del visible[name]
+        else:
+            visible[name] = outer

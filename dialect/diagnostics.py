@@ -1,6 +1,8 @@
 """What qreduce says about a place in a program."""
 
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Literal
 
 Severity = Literal["error", "warning"]
@@ -57,6 +59,12 @@ def printable(text: str) -> str:
 
 def abbreviated(text: str, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+@lru_cache(maxsize=1024)
+def nearest(name: str, names: frozenset[str], cutoff: float = 0.6) -> str | None:
+    """The name that a misspelt one most resembles."""
+    return next(iter(get_close_matches(name[:100], names, 1, cutoff)), None)
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,7 +9,7 @@ from lark import Token
 from .attributes import Attribute
 from .diagnostics import abbreviated
 from .errors import TextError
-from .numbers import read_integer
+from .numbers import read_i64
 from .program import Region, Value
 from .types import UNKNOWN, FunctionType, Type
 
@@ -149,7 +149,7 @@ class Cursor:
     def integer(self) -> int:
         token = self.expect("NUMBER")
         try:
-            return read_integer(token.value)
+            return read_i64(token.value)
         except TextError as error:
             raise error.at(token.start_pos or 0) from None
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from lark import Token
 
+from .aliases import Aliases
 from .attributes import Attribute, Elided, Opaque
 from .diagnostics import abbreviated
 from .errors import TextError
@@ -21,8 +22,6 @@ from .records import parse_dialect_attribute
 from .type_parser import parse_type
 from .types import TensorType, Type
 
-SEPARATOR = re.compile(r"// -----[^\S\n]*(?:\n|\Z)")
-
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _NAME = r"[\w$.\-]++"
 _GAP = r"(?:\s|//[^\n]*+)*+"
@@ -30,12 +29,12 @@ _RESULT = rf"%{_NAME}(?:\s*:\s*[0-9]+)?"
 _OP = r"(?:[A-Za-z_]\w*+(?:\.[\w$]++(?:-[a-z]++)*)++|(?:module|return|call)\b)"
 # An op, not a dictionary key, follows the brace. `{func.return}` is an op and `{mhlo.flag}` a key.
 _REGION_AHEAD = rf"{_GAP}(?:[%^]|{_STRING}\s*\(|(?:\w+\.)?return\b|{_OP}(?!\s*[=,}}]))"
+_RESULTS = re.compile(rf'{_RESULT}(?:\s*+,\s*+{_RESULT})*+\s*+=(?={_GAP}[A-Za-z"])')
 _TOKEN = re.compile(
     r"[\s\ufeff\u200b]*+(?:"
     + "|".join(
         f"(?P<{kind}>{pattern})"
         for kind, pattern in {
-            "RESULTS": rf'{_RESULT}(?:\s*,\s*{_RESULT})*+\s*=(?={_GAP}[A-Za-z"])',
             "VALUE": rf"%{_NAME}(?:#[0-9]+)?",
             "REGION_START": rf"\{{(?={_REGION_AHEAD})",
             "resources": r"\{-#",
@@ -79,10 +78,10 @@ _MARKS = {
 }
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _BRACKETS = {
-    "<": re.compile(rf"{_STRING}|->|>=(?= *[-\d])|//[^\n]*|[<>]"),
-    "(": re.compile(rf"{_STRING}|[()]"),
+    "<": re.compile(rf"{_STRING}?|->|>=(?= *[-\d])|//[^\n]*|[<>]"),  # a string that is never closed is read once
+    "(": re.compile(rf"{_STRING}?|[()]"),
 }
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*")
+_COMMENT = re.compile(rf"({_STRING}?)|//[^\n]*")
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _HEX_START = re.compile(r'\s*"0x')
 _HEX_END = re.compile(r'"\s*>')
@@ -90,30 +89,40 @@ _BLOB = re.compile(r'(?<![\w$.\-])([\w$.\-]++)"?\s*:\s*"0x([^"]*+)"')
 _TYPE_NAMES = ("tensor", "tuple", "complex", "memref", "vector")
 
 
-class Lexer:
-    """Reads from `start` to the next `// -----`. Afterwards `end` is where the next program starts, if one does."""
+class _Token(Token):
+    """lark's token without its slow constructor, and without the lines and columns that `Source` works out."""
 
-    def __init__(self, text: str, start: int, limits: Limits) -> None:
-        self.text, self.limits = text, limits
-        self.position = self.start = start
-        self.end: int | None = None
-        self.last_offset = start
-        self.aliases: dict[str, Attribute] = {}
+    __slots__ = ()
+    __new__ = str.__new__  # type: ignore[assignment]
+    line = column = end_line = end_column = end_pos = None
+
+
+class Lexer:
+    """Reads the text from `start` to `end`."""
+
+    def __init__(self, text: str, start: int, end: int, limits: Limits) -> None:
+        self.text, self.start, self.end, self.limits = text, start, end, limits
+        self.position = self.last_offset = start
+        self.aliases = Aliases(end - start, limits)
         self.open_brackets: list[int] = []
-        self._type_aliases: dict[str, Type] = {}
         self._types: dict[str, Type] = {}
+        self._attributes: dict[str, Attribute] = {}
         self._found_blobs: dict[str, str] | None = None
 
     def tokens(self) -> Iterator[Token]:
-        text, open_brackets, previous = self.text, self.open_brackets, ""
+        text, end, open_brackets, previous = self.text, self.end, self.open_brackets, ""
         while True:
-            found = _TOKEN.match(text, self.position)
+            found = _TOKEN.match(text, self.position, end)
             assert found and found.lastgroup  # `stray` and `end` match whatever is left
             kind = found.lastgroup
             offset, self.position = found.span(kind)
             spelling = found[kind]
             value: Any = spelling
-            if kind in ("mark", "REGION_START"):
+            if kind == "VALUE":
+                # Trying again after each comma would take quadratic time in a long list of operands.
+                if previous != "COMMA" and (results := _RESULTS.match(text, offset, end)):
+                    kind, spelling, self.position = "RESULTS", results[0], results.end()
+            elif kind in ("mark", "REGION_START"):
                 kind = _MARKS[spelling] if kind == "mark" else kind
                 change = _DEPTH_CHANGE.get(spelling)
                 if change == 1:
@@ -124,21 +133,18 @@ class Lexer:
             elif kind == "end":
                 return
             elif kind == "comment":
-                if separator := SEPARATOR.match(text, offset):
-                    self.end = separator.end()
-                    return
                 continue
             elif kind == "WORD" and previous == "RESULTS":
                 kind = "OP"
-            elif kind not in ("VALUE", "RESULTS", "OP", "NUMBER", "WORD"):
+            elif kind not in ("OP", "NUMBER", "WORD"):
                 try:
                     kind, value = self._decode(kind, spelling, offset)
                 except TextError as error:
                     raise error.at(offset) from None
                 if not kind:
                     continue
-            token = Token(kind, spelling, offset)
-            token.value = value
+            token = _Token(spelling)
+            token.type, token.value, token.start_pos = kind, value, offset
             self.last_offset, previous = offset, kind
             yield token
 
@@ -156,14 +162,14 @@ class Lexer:
             case "SYMBOL":
                 return kind, _unquoted(spelling[1:]) if spelling.endswith('"') else spelling[1:]
             case "ALIAS_DEFINITION":
-                return kind, partial(self.aliases.__setitem__, spelling[:-1].rstrip())
+                return kind, partial(self.aliases.define_attribute, spelling[:-1].rstrip(), offset)
             case "ALIAS":
-                return kind, partial(self._alias, spelling, offset)
+                return kind, partial(self.aliases.attribute, spelling, offset)
             case "type_alias":
-                self._define_type(spelling[:-1].rstrip())
+                self._define_type(spelling[:-1].rstrip(), offset)
                 return "", None
             case "resources":
-                end = self.text.find("#-}", offset)
+                end = self.text.find("#-}", offset, self.end)
                 if end < 0:
                     raise TextError("this {-# is never closed by #-}")
                 self.position = end + 3
@@ -173,14 +179,14 @@ class Lexer:
         return kind, spelling
 
     def _bracketed(self, head: str, offset: int) -> tuple[str, Any]:
-        if head == "dense" and (start := _HEX_START.match(self.text, self.position)):
+        if head == "dense" and (start := _HEX_START.match(self.text, self.position, self.end)):
             # find() is far quicker than a pattern on a constant of many megabytes.
-            quote = self.text.find('"', start.end())
-            end = _HEX_END.match(self.text, quote) if quote >= 0 else None
+            quote = self.text.find('"', start.end(), self.end)
+            end = _HEX_END.match(self.text, quote, self.end) if quote >= 0 else None
             if not end:
                 raise TextError('this hex constant is never closed by ">')
             self.position = end.end()
-            return "TENSOR_LITERAL", partial(parse_hex, self.text[start.end() : quote])
+            return "TENSOR_LITERAL", partial(parse_hex, self.text, span=(start.end(), quote))
         body = self._until_closed("<", offset)
         if "//" in body:
             body = _COMMENT.sub(r"\1", body)
@@ -191,15 +197,15 @@ class Lexer:
             return "TENSOR_LITERAL", partial(parse_dense, body)
         if head in ("dense_resource", "sparse"):
             return "TENSOR_LITERAL", self._resource(body.strip(), text)
-        if head == "array":
-            return "ATTRIBUTE", parse_array(body)
-        if head.startswith("#"):
-            return "ATTRIBUTE", parse_dialect_attribute(text)
+        if head == "array" or head.startswith("#"):
+            if text not in self._attributes:
+                self._attributes[text] = parse_array(body) if head == "array" else parse_dialect_attribute(text)
+            return "ATTRIBUTE", self._attributes[text]
         return ("ATTRIBUTE", Opaque(text)) if head else ("ANGLED", body)
 
     def _until_closed(self, opener: str, offset: int) -> str:
         start, depth = self.position, 1
-        for mark in _BRACKETS[opener].finditer(self.text, start):
+        for mark in _BRACKETS[opener].finditer(self.text, start, self.end):
             if mark[0] == opener:
                 depth += 1
                 self._require_depth(depth, offset)
@@ -208,8 +214,6 @@ class Lexer:
                 if not depth:
                     self.position = mark.end()
                     return self.text[start : mark.start()]
-            elif SEPARATOR.match(self.text, mark.start()):
-                break
         raise TextError(f"the '{opener}' of '{abbreviated(self.text[offset:start])}' is never closed")
 
     def _require_depth(self, depth: int, offset: int) -> None:
@@ -219,29 +223,18 @@ class Lexer:
 
     def _type(self, text: str) -> Type:
         if text not in self._types:
-            self._types[text] = parse_type(text, self._type_aliases)
+            self._types[text] = parse_type(text, self.aliases.types)
         return self._types[text]
 
-    def _define_type(self, name: str) -> None:
-        if name in self._type_aliases:
-            raise TextError(f"the type alias {name} is defined twice")
-        found = _TOKEN.match(self.text, self.position)
+    def _define_type(self, name: str, offset: int) -> None:
+        found = _TOKEN.match(self.text, self.position, self.end)
         assert found and found.lastgroup
         kind, self.position = found.lastgroup, found.end()
         is_typelike = kind in ("flat_type", "bare_type", "bracketed")
         terminal, type = self._decode(kind, found[kind], found.start(kind)) if is_typelike else (kind, None)
         if terminal != "TYPE" or type is None:
             raise TextError(f"expected a type after {name} =")
-        if len(str(type)) > len(self.text) + 1000:  # aliases of aliases can double at every line
-            raise TextError(f"the type alias {name} expands to more text than the whole file")
-        self._type_aliases[name] = type
-
-    def _alias(self, name: str, offset: int) -> Attribute:
-        if name in self.aliases:
-            return self.aliases[name]
-        if "." in name or name.startswith("#loc"):
-            return Opaque(name)
-        raise TextError(f"the attribute alias {name} is not defined", offset)
+        self.aliases.define_type(name, offset, type)
 
     def _resource(self, name: str, text: str) -> Callable[[Type], Attribute]:
         def decode(type: Type) -> Attribute:
@@ -256,10 +249,8 @@ class Lexer:
     def _blobs(self) -> dict[str, str]:
         """The hex digits of each entry in this program's `{-# dialect_resources ... #-}`."""
         if self._found_blobs is None:
-            separator = SEPARATOR.search(self.text, self.position)
-            end = separator.start() if separator else len(self.text)
-            start = self.text.find("{-#", self.start, end)
-            self._found_blobs = dict(_BLOB.findall(self.text, start, end)) if start >= 0 else {}
+            start = self.text.find("{-#", self.start, self.end)
+            self._found_blobs = dict(_BLOB.findall(self.text, start, self.end)) if start >= 0 else {}
         return self._found_blobs
 
 

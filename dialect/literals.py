@@ -1,7 +1,9 @@
 """Decode constants in bulk, once their type is known."""
 
+import binascii
 import math
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from .types import F64, I64, MOST_NUMPY_AXES, Array, ElementType, ScalarType, Te
 
 _ELEMENT = re.compile(r"[^\s,\[\]()]+")
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "-1": True}
+_HEX_PIECE = 1 << 16
 
 
 def parse_dense(body: str, type: Type) -> Dense:
@@ -23,26 +26,21 @@ def parse_dense(body: str, type: Type) -> Dense:
     elements = _ELEMENT.findall(body)
     skeleton = "".join(_ELEMENT.sub("x", body).split())
     unit = "(x,x)" if tensor.element.kind == "complex" else "x"
-    if skeleton == unit:
-        shape: tuple[int, ...] = ()
-    elif tensor.size == 0 and skeleton in ("", "[]"):
-        return _frozen(tensor, np.zeros((), tensor.element.dtype))
-    elif _has_skeleton(skeleton, unit, tensor.static_shape):
-        shape = tensor.static_shape
-    else:
+    is_brief = skeleton == unit or (tensor.size == 0 and skeleton in ("", "[]"))
+    if not is_brief and not _has_skeleton(skeleton, unit, tensor.static_shape):
         raise _invalid(_shape_fault(skeleton, unit, tensor))
     if tensor.size == 0:
         return _frozen(tensor, np.zeros((), tensor.element.dtype))
-    return _frozen(tensor, _decode(elements, tensor.element).reshape(shape))
+    return _frozen(tensor, _decode(elements, tensor.element).reshape(() if is_brief else tensor.static_shape))
 
 
-def parse_hex(digits: str, type: Type, skip: int = 0) -> Dense:
-    """The little-endian bytes of a tensor or of one element of it, after `skip` bytes of header."""
+def parse_hex(text: str, type: Type, skip: int = 0, span: tuple[int, int] | None = None) -> Dense:
+    """The little-endian bytes of a tensor or of one element of it, after `skip` bytes of header.
+
+    The digits are all of `text`, or its `span`.
+    """
     tensor = _constant_type(type)
-    try:
-        raw = np.frombuffer(bytes.fromhex(digits), np.uint8)[skip:]
-    except ValueError:
-        raise _invalid("a hex constant must be an even number of hex digits after 0x") from None
+    raw = _hex_bytes(text, *(span or (0, len(text))))[skip:]
     storage, size = tensor.element.storage, math.prod(tensor.static_shape)
     if storage.kind == "boolean":
         data = _hex_booleans(raw, size)
@@ -56,6 +54,7 @@ def parse_hex(digits: str, type: Type, skip: int = 0) -> Dense:
     return _frozen(tensor, data.reshape(() if data.size == 1 else tensor.static_shape))
 
 
+@lru_cache(maxsize=1024)
 def parse_number(text: str, type: Type | None) -> Number | bool:
     if type is not None and not (isinstance(type, ScalarType) and type.kind != "complex"):
         raise _invalid(f"the number {abbreviated(text)} cannot have type {type}")
@@ -73,6 +72,18 @@ def parse_array(body: str) -> DenseArray:
         raise _invalid(f"an array cannot hold {element}")
     elements = [text.strip() for text in listed.split(",")] if colon else []
     return DenseArray(element, tuple(_decode(elements, element).tolist()))
+
+
+def _hex_bytes(text: str, start: int, end: int) -> Array:
+    """Decoded piece by piece, which spares a copy of the digits."""
+    raw = np.empty((end - start) // 2, np.uint8)
+    try:
+        for at in range(start, end, 2 * _HEX_PIECE):
+            piece = binascii.unhexlify(text[at : min(at + 2 * _HEX_PIECE, end)])
+            raw.data[(at - start) // 2 :][: len(piece)] = piece
+    except ValueError:
+        raise _invalid("a hex constant must be an even number of hex digits after 0x") from None
+    return raw
 
 
 def _constant_type(type: Type) -> TensorType:

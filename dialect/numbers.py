@@ -23,6 +23,12 @@ def read_integer(text: str) -> int:
     return int(text, 16 if "x" in text else 10)
 
 
+def read_i64(text: str) -> int:
+    if not -(1 << 63) <= (value := read_integer(text)) < 1 << 63:
+        raise TextError(f"the integer {abbreviated(text)} does not fit in 64 bits")
+    return value
+
+
 def read_f64(text: str) -> float:
     """A decimal number, or the bits of an f64 in hex."""
     if is_decimal(text):

@@ -1,9 +1,7 @@
 """Parse text into programs, with lark's LALR parser and an inline transformer."""
 
-import gc
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,8 +14,9 @@ from .attributes import Attribute, Opaque, Symbol
 from .diagnostics import Diagnostic, abbreviated, counted
 from .errors import TextError
 from .foreign import foreign_format
+from .garbage import no_garbage_collection
 from .items import Cursor, Group, tensor_constant, use_of
-from .lexer import SEPARATOR, Lexer
+from .lexer import Lexer
 from .limits import DEFAULT_LIMITS, Limits
 from .literals import parse_number
 from .pretty import ADAPTERS, add_attributes
@@ -56,41 +55,28 @@ def parse_source(source: Source, limits: Limits = DEFAULT_LIMITS) -> tuple[list[
         return [], [source.diagnose(0, 1, "foreign-format", refusal)]
     programs: list[Program] = []
     diagnostics = []
-    start: int | None = 0
-    while start is not None:
-        lexer = Lexer(source.text, start, limits)
+    for start, end in source.sections():
+        lexer = Lexer(source.text, start, end, limits)
         try:
-            with _no_garbage_collection():
-                programs += assemble(_parse(lexer), source, lexer.aliases)
-            start = lexer.end
+            programs += _parse(lexer, source)
         except TextError as error:
             offset = lexer.last_offset if error.offset is None else error.offset
             diagnostics.append(source.diagnose(offset, 1, error.label, error.message))
-            separator = SEPARATOR.search(source.text, lexer.last_offset)
-            start = separator.end() if separator else None
     return programs, diagnostics
 
 
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    # Parsing makes many objects and no garbage; collecting costs a third of the time on large files.
-    was_enabled = gc.isenabled()
-    gc.disable()
+def _parse(lexer: Lexer, source: Source) -> list[Program]:
     try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def _parse(lexer: Lexer) -> list[Operation]:
-    try:
-        operations: Any = _parser().parse(lexer)
+        with no_garbage_collection():
+            parsed: Any = _parser().parse(lexer)
+            return assemble([operation for operation in parsed if operation], source, lexer.aliases.attributes)
     except lark.UnexpectedToken as error:
         raise _unexpected(error, lexer) from None
     except RecursionError:
-        raise TextError("the text nests deeper than Python's stack allows", label="limit-exceeded") from None
-    return [operation for operation in operations if operation is not None]
+        message = "the text nests deeper than Python's stack allows, whatever --max-nesting says"
+    except MemoryError:
+        message = "the machine has no more memory; a lower --max-file-size refuses such a file before it is read"
+    raise TextError(message, label="limit-exceeded")
 
 
 def _unexpected(error: lark.UnexpectedToken, lexer: Lexer) -> TextError:
@@ -98,6 +84,8 @@ def _unexpected(error: lark.UnexpectedToken, lexer: Lexer) -> TextError:
     if token.type == "$END" and lexer.open_brackets:
         offset = lexer.open_brackets[-1]
         return TextError(f"the text ends before this '{lexer.text[offset]}' is closed", offset)
+    if token.type == "_BLOCK_LABEL":
+        return TextError(f"unexpected {abbreviated(token)}; a region of StableHLO has one block", lexer.last_offset)
     found = "end of the text" if token.type == "$END" else f"'{abbreviated(str(token))}'"
     expected = [name for terminal, name in _EXPECTED.items() if terminal in error.expected]
     hint = f"; expected {' or '.join(expected)}" if 0 < len(expected) <= 4 else ""

@@ -18,7 +18,9 @@ _FUNCTION_KEYS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "r
 def print_program(program: Program) -> str:
     name = f" {attribute_text(Symbol(program.name))}" if program.name is not None else ""
     attributes = f" attributes {attribute_text(program.attributes)}" if program.attributes else ""
-    lines = [line for op in program.operations for line in _Printer(program).operation(op, "  ")]
+    outside = _Printer(program)
+    printers = [_Printer(program) if op.name == "func.func" else outside for op in program.operations]
+    lines = [line for op, own in zip(program.operations, printers, strict=True) for line in own.operation(op, "  ")]
     return "\n".join([f"module{name}{attributes} {{", *lines, "}\n"])
 
 
@@ -86,11 +88,15 @@ def attribute_text(attribute: Attribute) -> str:
             return "@" + _name_text(name)
         case Number(value, None):
             return float_text(value) if isinstance(value, float) else str(value)
+        case Number(value, ScalarType(is_integer=True) as type):
+            return f"{value} : {type}"
         case Number(value, ScalarType() as type):
             return f"{_elements_text(np.array(value).astype(type.dtype), type)} : {type}"
         case DenseArray(element, values):
-            listed = _elements_text(np.array(values, element.dtype), element)[1:-1]
-            return f"array<{element}: {listed}>" if values else f"array<{element}>"
+            listed = (
+                str(list(values)) if element.is_integer else _elements_text(np.array(values, element.dtype), element)
+            )
+            return f"array<{element}: {listed[1:-1]}>" if values else f"array<{element}>"
         case Dense(type, data):
             return f"dense<{_dense_text(data, type.element.storage) if type.size else ''}> : {type}"
         case Elided(type, text):

@@ -1,9 +1,16 @@
 """The text of a file, and the way from an offset in it to a diagnostic."""
 
+import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 
 from .diagnostics import Diagnostic, Severity, excerpt
+
+_SEPARATOR = "// -----"
+_STRETCH = 1 << 14
+_LINE_END = re.compile(r"[^\S\n]*+(?:\n|\Z)")
+_LONGEST_MESSAGE = 2000  # a type may list thousands of scales
 
 
 class Source:
@@ -12,6 +19,21 @@ class Source:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         self.text = text.removeprefix("\ufeff")
         self.name = name
+
+    def sections(self) -> Iterator[tuple[int, int]]:
+        """The start and end of each stretch between `// -----` lines."""
+        text, start, position = self.text, 0, 0
+        while (slash := text.find("/", position)) >= 0:  # many times quicker, over a large constant, than the next line
+            offset = text.find(_SEPARATOR, slash, slash + _STRETCH + len(_SEPARATOR))
+            if offset < 0:
+                position = slash + _STRETCH
+                continue
+            position = offset + len(_SEPARATOR)
+            line_end = _LINE_END.match(text, position)
+            if line_end and text.find("//", text.rfind("\n", 0, offset) + 1) == offset:  # it is not commented out
+                yield start, offset
+                start = line_end.end()
+        yield start, len(text)
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -44,6 +66,8 @@ class Source:
         origin: str | None = None,
     ) -> Diagnostic:
         line, column = self.place(offset)
+        if len(message) > _LONGEST_MESSAGE:
+            message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 2 :]}"
         return Diagnostic(
             label=label,
             severity=severity,

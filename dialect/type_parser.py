@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from difflib import get_close_matches
+from functools import lru_cache
 
-from .diagnostics import abbreviated
+from .diagnostics import abbreviated, nearest
 from .errors import TextError
 from .numbers import INTEGER, NUMBER, read_f64, read_integer
 from .types import SCALAR_TYPES, TOKEN, OpaqueType, QuantizedType, ScalarType, TensorType, TupleType, Type
@@ -56,8 +56,8 @@ def split_at_commas(text: str) -> list[str]:
 def _scalar(name: str) -> ScalarType:
     if found := SCALAR_TYPES.get(name.removeprefix("s") if name.startswith("si") and name != "si1" else name):
         return found
-    nearest = get_close_matches(name[:40], SCALAR_TYPES, 1)
-    hint = f"; did you mean {nearest[0]}?" if nearest else ""
+    meant = nearest(name, frozenset(SCALAR_TYPES))
+    hint = f"; did you mean {meant}?" if meant else ""
     raise _invalid(f"'{abbreviated(name)}' is not an element type of StableHLO{hint}")
 
 
@@ -79,6 +79,7 @@ def _tensor(body: str, aliases: Mapping[str, Type]) -> Type:
     return OpaqueType(f"tensor<{body[:position]}{element}>")
 
 
+@lru_cache(maxsize=256)
 def _quantized(text: str) -> QuantizedType:
     parts = _QUANTIZED.fullmatch(text)
     if not parts:

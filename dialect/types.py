@@ -120,16 +120,20 @@ class QuantizedType:
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:
-        parameters = self.expressed_scales.tobytes(), self.zero_points
-        return self.storage, self.expressed, self.min, self.max, self.dimension, parameters
+        scales = self.expressed_scales.tobytes()
+        return self.storage, self.expressed, self.min, self.max, self.dimension, self.zero_points, scales
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, QuantizedType) and self._identity == other._identity
+        return self is other or (isinstance(other, QuantizedType) and self._identity == other._identity)
 
     def __hash__(self) -> int:
-        return hash(self._identity)
+        return hash((self.bits, self.zero_points[:1], self._identity[-1]))  # bytes remember their hash
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         storage = self.storage.name.replace("ui", "u")
         if (self.min, self.max) != (self.storage.min, self.storage.max):
             storage += f"<{self.min}:{self.max}>"

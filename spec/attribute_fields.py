@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MOST_ENTRIES = 1 << 20  # a splat can declare any size, and the verifier must not allocate it
+_MOST_UNWRITTEN = 1 << 12  # entries; a splat can declare any size, and the verifier must not allocate it
 
 
 class AttributeField(Field[T]):
@@ -127,13 +127,17 @@ class Integers(AttributeField[tuple[int, ...]]):
 
     def decode(self, attribute: Attribute) -> tuple[int, ...] | None:
         if isinstance(attribute, DenseArray) and attribute.element is self.element:
-            return tuple(map(int, attribute.values))
+            return _within_64_bits(tuple(map(int, attribute.values)))
         if isinstance(attribute, tuple):
             entries = [entry.value if isinstance(entry, Number) else entry for entry in attribute]
             whole = tuple(int(entry) for entry in entries if isinstance(entry, int))
-            return whole if len(whole) == len(entries) else None
+            return _within_64_bits(whole) if len(whole) == len(entries) else None
         array = _small_array(attribute, self.element)
         return tuple(map(int, array.tolist())) if array is not None and array.ndim == 1 else None
+
+
+def _within_64_bits(values: tuple[int, ...]) -> tuple[int, ...] | None:
+    return values if not values or I64.min <= min(values) <= max(values) <= I64.max else None
 
 
 class PerAxis(Integers):
@@ -169,7 +173,7 @@ class Rows(Matrix):
 def _small_array(attribute: Attribute, element: ScalarType) -> Array | None:
     if not isinstance(attribute, Dense) or attribute.type.element is not element:
         return None
-    if max(attribute.type.size or 0, *attribute.type.static_shape, 0) > _MOST_ENTRIES:
+    if max(attribute.type.size or 0, *attribute.type.static_shape, 0) > max(attribute.data.size, _MOST_UNWRITTEN):
         raise Malformed(f"{attribute.type} is too large for a list of axes or processes")
     return attribute.array
 

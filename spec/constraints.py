@@ -36,24 +36,31 @@ def violations(constraints: Mapping[str, Constraint], subject: object) -> list[t
     """The label and finding of each violation. Keys and `needs` are short labels, such as "c4"."""
     found: list[tuple[str, Finding]] = []
     verdicts: dict[str, bool] = {}
-
-    def holds(key: str) -> bool:
-        if key not in verdicts:
-            constraint = constraints[key]
-            verdicts[key] = all(map(holds, constraint.needs)) and passes(constraint)
-        return verdicts[key]
-
-    def passes(constraint: Constraint) -> bool:
-        passed = True
-        try:
-            for entry in constraint.check(subject):
-                finding = Finding(entry) if isinstance(entry, str) else entry
-                found.append((constraint.label, finding))
-                passed &= finding.severity != "error"
-        except Unevaluable:
-            return False
-        return passed
-
     for key in constraints:
-        holds(key)
+        if key not in verdicts:
+            _holds(key, constraints, subject, verdicts, found)
     return found
+
+
+def _holds(
+    key: str,
+    constraints: Mapping[str, Constraint],
+    subject: object,
+    verdicts: dict[str, bool],
+    found: list[tuple[str, Finding]],
+) -> bool:
+    constraint = constraints[key]
+    verdicts[key] = False
+    for need in constraint.needs:
+        if not (verdicts[need] if need in verdicts else _holds(need, constraints, subject, verdicts, found)):
+            return False
+    passed = True
+    try:
+        for entry in constraint.check(subject):
+            finding = Finding(entry) if isinstance(entry, str) else entry
+            found.append((constraint.label, finding))
+            passed &= finding.severity != "error"
+    except Unevaluable:
+        return False
+    verdicts[key] = passed
+    return passed

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from ..dialect.attributes import Dense
@@ -76,7 +76,7 @@ class Op:
 
     def __init__(self, operation: Operation, program: Program, grid: DeclaredGrid = UNKNOWN_GRID) -> None:
         self.operation, self.program, self.grid = operation, program, grid
-        self.operand_types = operation.operand_types
+        self.operand_types, self.result_types = operation.operand_types, operation.result_types
         self._operand_values: Sequence[Datum] | None = None
 
     def at_run_time(self, operands: Sequence[Datum], grid: DeclaredGrid) -> Self:
@@ -114,10 +114,6 @@ class Op:
             start += count
         return types[start : start + count]
 
-    @cached_property
-    def result_types(self) -> tuple[Type, ...]:
-        return self.operation.result_types
-
     @property
     def window_rank(self) -> int:
         """The length of the attributes that describe a window."""
@@ -133,27 +129,13 @@ class Op:
         return cast(tuple[int, ...], self.result_shapes()[0])
 
     def violations(self) -> list[tuple[str, Finding]]:
-        if miscounts := list(self._miscounts()):
-            return miscounts
+        counts = len(self.operand_types), len(self.result_types), len(self.operation.regions)
+        if miscounts := _miscounts(self.name, self.operation.name, *counts):
+            return list(miscounts)
         found = violations(self.constraints, self)
         if all(finding.severity != "error" for _, finding in found):
             # The output table has no labels, and is mostly implied by constraints, which say more.
             found += [("result-type", Finding(str(fault))) for fault in self._result_faults()]
-        return found
-
-    def _miscounts(self) -> list[tuple[str, Finding]]:
-        found = []
-        tables: list[tuple[str, Sequence[Field[Any]], int]] = [
-            ("operand", self.operand_fields, len(self.operand_types)),
-            ("result", self.result_fields, len(self.result_types)),
-            ("region", self.region_fields, max(len(self.operation.regions), len(self.region_fields))),
-        ]
-        for noun, rows, count in tables:
-            fixed = sum(not (isinstance(row, Bodies) or (isinstance(row, Slot) and row.is_variadic)) for row in rows)
-            if count < fixed or (count > fixed and fixed == len(rows)):
-                names = f" ({', '.join(row.name for row in rows)})" if rows else ""
-                wanted = f"{'' if fixed == len(rows) else 'at least '}{counted(fixed, noun)}{names}"
-                found.append((f"{noun}-count", Finding(f"{self.operation.name} has {wanted}, not {count}")))
         return found
 
     def _result_faults(self) -> Findings:
@@ -178,6 +160,23 @@ class Control(Op):
     def callees(self) -> list[str]:
         """The names of the functions that it may run."""
         return []
+
+
+@lru_cache(maxsize=1024)
+def _miscounts(key: str, name: str, operands: int, results: int, regions: int) -> tuple[tuple[str, Finding], ...]:
+    kind, found = OPS[key], []
+    tables: list[tuple[str, Sequence[Field[Any]], int]] = [
+        ("operand", kind.operand_fields, operands),
+        ("result", kind.result_fields, results),
+        ("region", kind.region_fields, max(regions, len(kind.region_fields))),  # a missing one breaks its row's rule
+    ]
+    for noun, rows, count in tables:
+        fixed = sum(not (isinstance(row, Bodies) or (isinstance(row, Slot) and row.is_variadic)) for row in rows)
+        if count < fixed or (count > fixed and fixed == len(rows)):
+            names = f" ({', '.join(row.name for row in rows)})" if rows else ""
+            wanted = f"{'' if fixed == len(rows) else 'at least '}{counted(fixed, noun)}{names}"
+            found.append((f"{noun}-count", Finding(f"{name} has {wanted}, not {count}")))
+    return tuple(found)
 
 
 def first(tensors: Sequence[TensorType]) -> TensorType:

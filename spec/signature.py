@@ -89,20 +89,12 @@ class Slot(Field[T]):
     def __init__(self, label: str | None, elements: Elements = NOT_PER_AXIS, rank: int | None = None) -> None:
         """A result has no label."""
         super().__init__(label)
-        self.elements, self.rank = elements, rank
-
-    @property
-    def is_result(self) -> bool:
-        return self.label is None
+        self.elements, self.rank, self.is_result = elements, rank, label is None
 
     @property
     def description(self) -> str:  # type: ignore[override]
         noun = f"{'' if self.rank is None else f'rank-{self.rank} '}tensor"
         return f"{f'any number of {noun}s' if self.is_variadic else f'a {noun}'} of {self.elements} elements"
-
-    def named_types(self, op: "Op") -> list[tuple[str, Type]]:
-        types = op.types_in(self)
-        return [(f"{self.name}[{i}]" if self.is_variadic else self.name, type) for i, type in enumerate(types)]
 
     def tensors(self, op: "Op") -> tuple[TensorType, ...]:
         types = op.types_in(self)
@@ -112,13 +104,16 @@ class Slot(Field[T]):
         return tensors
 
     def faults(self, op: "Op") -> Findings:
-        for name, type in self.named_types(op):
+        for i, type in enumerate(op.types_in(self)):
             if not isinstance(type, TensorType):
-                yield f"{name} must be a ranked tensor, but is {type}"
+                wanted = "be a ranked tensor"
             elif type.element not in self.elements:
-                yield f"{name} must have {self.elements} elements, but is {type}"
-            elif self.rank not in (None, type.rank):
-                yield f"{name} must have rank {self.rank}, but is {type}"
+                wanted = f"have {self.elements} elements"
+            elif self.rank is not None and self.rank != type.rank:
+                wanted = f"have rank {self.rank}"
+            else:
+                continue
+            yield f"{f'{self.name}[{i}]' if self.is_variadic else self.name} must {wanted}, but is {type}"
 
 
 class Tensor(Slot[TensorType]):

@@ -1,13 +1,14 @@
 """Checks of one op: its name, its attributes' names and its constraints."""
 
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator
+from functools import cache
 
-from ..dialect.diagnostics import Diagnostic, abbreviated
+from ..dialect.diagnostics import Diagnostic, abbreviated, nearest
 from ..dialect.program import Operation, Program
 from ..spec.op import Op
 from ..spec.registry import OPS, OUT_OF_SCOPE, full_name
 
+_KNOWN = frozenset([*(name for name in OPS if "@" not in name), *OUT_OF_SCOPE, "stablehlo.return", "func.return"])
 _FUNC_OUT_OF_SCOPE = ("func.call_indirect", "func.constant")
 _CLOSED_DIALECTS = ("stablehlo", "func", "check")  # qreduce knows every name in these
 
@@ -25,25 +26,26 @@ def operation_faults(op: Op) -> list[Diagnostic]:
 def unknown_op_fault(operation: Operation, program: Program) -> Diagnostic:
     """An error for a name that cannot be right, and a warning for an op that is out of scope."""
     name = operation.name
-    dialect, dot, _ = name.partition(".")
     if name == "func.func":
         return program.diagnose(operation, "misplaced-op", "a function cannot stand inside another one")
-    known = [*(known for known in OPS if "@" not in known), *OUT_OF_SCOPE, "stablehlo.return", "func.return"]
-    if name not in (*known, *_FUNC_OUT_OF_SCOPE):
-        is_misspelt = not dot or dialect in _CLOSED_DIALECTS or _nearest(dialect, ["stablehlo"], 0.8)
-        if is_misspelt:
-            nearest = _nearest(name if dot else f"stablehlo.{name}", known, 0.6)
-            message, help = f"there is no op {abbreviated(name)}", nearest and f"did you mean {nearest}?"
-            return program.diagnose(operation, "unknown-op", message, help=help)
+    if _is_misspelt(name):
+        meant = nearest(name if "." in name else f"stablehlo.{name}", _KNOWN, 0.6)
+        help = meant and f"did you mean {meant}?"
+        return program.diagnose(operation, "unknown-op", f"there is no op {abbreviated(name)}", help=help)
     message = f"{abbreviated(full_name(operation))} is out of qreduce's scope, so it is not checked and cannot be run"
     return program.diagnose(operation, "unchecked-op", message, severity="warning")
 
 
-def _nearest(name: str, names: Iterable[str], cutoff: float) -> str | None:
-    return next(iter(get_close_matches(name[:100], sorted(names), 1, cutoff)), None)
+def _is_misspelt(name: str) -> bool:
+    dialect, dot, _ = name.partition(".")
+    if name in _KNOWN or name in _FUNC_OUT_OF_SCOPE:
+        return False
+    return not dot or dialect in _CLOSED_DIALECTS or nearest(dialect, frozenset(["stablehlo"]), 0.8) is not None
 
 
-def _attribute_names(kind: type[Op]) -> frozenset[str]:
+@cache
+def _attribute_names(name: str) -> frozenset[str]:
+    kind = OPS[name]
     return frozenset(
         [*(field.key for field in kind.attribute_fields if field.within is None), *kind.ignored_attributes]
     )
@@ -51,13 +53,13 @@ def _attribute_names(kind: type[Op]) -> frozenset[str]:
 
 def _attribute_faults(op: Op) -> Iterator[Diagnostic]:
     """A misspelt optional attribute would silently get its default, so a near miss is an error."""
-    known, attributes = _attribute_names(type(op)), op.operation.attributes
+    known, attributes = _attribute_names(op.name), op.operation.attributes
     for key in attributes:
         if key in known or "." in key or key.startswith("_"):  # another dialect's or a framework's note
             continue
         message = f"{op.operation.name} has no attribute {abbreviated(key)}"
-        absent = known - attributes.keys()
-        meant = _nearest(key, absent, 0.75) or next((name for name in sorted(absent) if name.endswith(f"_{key}")), None)
+        absent = known.difference(attributes)
+        meant = nearest(key, absent, 0.75) or next((name for name in sorted(absent) if name.endswith(f"_{key}")), None)
         if meant is None:
             yield op.program.diagnose(
                 op.operation, "unknown-attribute", f"{message}; it is ignored", severity="warning"

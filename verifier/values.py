@@ -4,15 +4,14 @@ from functools import cached_property
 
 from ..dialect.assembly import lookup_name
 from ..dialect.diagnostics import Diagnostic
-from ..dialect.program import Function, Operation, Program, Region, Value
+from ..dialect.program import Operation, Program, Region, Value
 from ..dialect.types import UNKNOWN
 from ..spec.registry import op_class
 
 
-def value_faults(function: Function, program: Program) -> list[Diagnostic]:
-    assert function.body is not None
-    scopes = _Scopes(function.body, program)
-    scopes.check(function.body, function.operation, {})
+def value_faults(body: Region, owner: Operation, program: Program) -> list[Diagnostic]:
+    scopes = _Scopes(body, program)
+    scopes.check(body, owner, {})
     return scopes.found
 
 

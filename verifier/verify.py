@@ -4,28 +4,35 @@ from collections.abc import Iterator
 
 from ..dialect.attributes import Number
 from ..dialect.diagnostics import Diagnostic
-from ..dialect.program import TERMINATORS, Program, Region
+from ..dialect.garbage import no_garbage_collection
+from ..dialect.program import TERMINATORS, Operation, Program, Region
 from ..spec.companions.parallel import ManualComputation
+from ..spec.op import Op
 from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid
 from ..spec.registry import op_class
 from .operations import operation_faults, unknown_op_fault
-from .quantized_types import quantized_type_faults
+from .quantized_types import QuantizedTypes
 from .structure import function_faults, terminator_faults, top_level_faults
 from .values import value_faults
 
 _GRID_ATTRIBUTES = ("mhlo.num_replicas", "mhlo.num_partitions")
 
 
+@no_garbage_collection()
 def verify_program(program: Program, given: DeclaredGrid = UNKNOWN_GRID) -> list[Diagnostic]:
     """Every violation, in the order of the text. A size in `given` overrides the module's own."""
     found = [*_grid_faults(program), *top_level_faults(program)]
     grid = declared_grid(program, given)
+    walk, types = _Walk(program), QuantizedTypes(program)
     for function in program.functions.values():
         found += function_faults(function, program)
-        found += quantized_type_faults(function, program)
+        found += types.faults(function)
         if function.body is not None:
-            found += value_faults(function, program)
-            found += _region_faults(function.body, program, grid)
+            found += value_faults(function.body, function.operation, program)
+            found += walk.faults(function.body, grid)
+    if outside := [operation for operation in program.operations if _is_foreign_code(operation)]:
+        found += value_faults(Region([], outside), outside[0], program)
+        found += walk.faults(Region([], outside), UNKNOWN_GRID)
     return sorted(dict.fromkeys(found), key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 
@@ -45,23 +52,47 @@ def _grid_faults(program: Program) -> Iterator[Diagnostic]:
             yield program.source.diagnose(program.offset, 1, "invalid-grid", f"{key} must be a positive integer")
 
 
-def _region_faults(region: Region, program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
-    found: list[Diagnostic] = []
-    for operation in region.operations:
-        if operation.name in TERMINATORS:
-            continue
-        kind, inner_grid = op_class(operation), grid
-        if kind is None:
-            found.append(unknown_op_fault(operation, program))
-        else:
-            op = kind(operation, program, grid)
-            faults = operation_faults(op)
-            found += faults
-            if isinstance(op, ManualComputation):
-                is_valid = not any(fault.severity == "error" for fault in faults)
-                inner_grid = DeclaredGrid(1, op.mesh.size) if is_valid else UNKNOWN_GRID
-        for inner in operation.regions:
-            if kind is not None and inner.operations:
-                found += terminator_faults(inner, operation, (kind.terminator,), program)
-            found += _region_faults(inner, program, inner_grid)
-    return found
+def _is_foreign_code(operation: Operation) -> bool:
+    """A top-level op of another dialect, such as its kind of function, whose regions can be checked like ours."""
+    if operation.name.partition(".")[0] in ("func", "stablehlo", "sdy") or op_class(operation):
+        return False
+    return not any(inner.name == "func.func" for region in operation.regions for inner in region.walk())
+
+
+class _Walk:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._valid: set[object] = set()
+
+    def faults(self, region: Region, grid: DeclaredGrid) -> list[Diagnostic]:
+        found: list[Diagnostic] = []
+        for operation in region.operations:
+            if operation.name in TERMINATORS:
+                continue
+            kind, inner_grid = op_class(operation), grid
+            if kind is None:
+                found.append(unknown_op_fault(operation, self.program))
+            elif not (operation.attributes or operation.regions or kind.reads_operand_values):
+                found += self._faults_of_types(kind, operation, grid)
+            else:
+                op = kind(operation, self.program, grid)
+                faults = operation_faults(op)
+                found += faults
+                if isinstance(op, ManualComputation):
+                    is_valid = not any(fault.severity == "error" for fault in faults)
+                    inner_grid = DeclaredGrid(1, op.mesh.size) if is_valid else UNKNOWN_GRID
+            for inner in operation.regions:
+                if kind is not None and inner.operations:
+                    found += terminator_faults(inner, operation, (kind.terminator,), self.program)
+                found += self.faults(inner, inner_grid)
+        return found
+
+    def _faults_of_types(self, kind: type[Op], operation: Operation, grid: DeclaredGrid) -> list[Diagnostic]:
+        """Most ops are nothing but a signature, and repeat one that was already found valid."""
+        key = kind, grid, operation.operand_types, operation.result_types
+        if key in self._valid:
+            return []
+        faults = operation_faults(kind(operation, self.program, grid))
+        if not faults:
+            self._valid.add(key)
+        return faults
