@@ -146,3 +146,10 @@ def parse_schedule(text: str) -> Schedule:
     if isinstance(text, str) and (match := re.fullmatch(r"blocked:(0*[1-9][0-9]{0,17})|random:([0-9]{1,40})", text)):
         return Blocked(int(match[1])) if match[1] else Random(int(match[2]))
     raise InputError(f"{text!r} is not a schedule; use sequential, tree, blocked:N with N above 0, or random:SEED")
+
+
+def spread(count: int) -> list[Schedule]:
+    """Schedules to try beside the sequential one, on up to `count` elements. Random ones are the slowest to run."""
+    sizes = [size for size in (2, 4, 8, 16, 32, 64, 128, 256, 1024) if size < max(count, 5)]
+    seeds = range(16 if count <= 1 << 8 else 4 if count <= 1 << 16 else 1)
+    return [Tree(), *map(Blocked, sizes), *map(Random, seeds)]

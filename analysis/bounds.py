@@ -1,0 +1,153 @@
+"""Bounds that every tree of a long sum or product obeys. Leaves have the shape (count, lanes).
+
+Each function also says which lanes are exact: no step can round or saturate there, so the order does not matter.
+"""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ..dialect.rounding import round_to_float
+from ..dialect.types import Array, QuantizedType, ScalarType
+from ..spec.conversion import saturate, widen
+from .possible import Bounds, Possible, anything, has_infinity
+
+_F64_ROUNDOFF = 2.0**-53
+_FEW = 64  # up to this many terms, the bounds hold for shuffled terms too
+
+
+def _partial_sums(terms: Array, in_order: bool) -> tuple[Array, Array]:
+    """The least and the greatest sum that a subtree can have. In index order it covers a run of neighbours."""
+    if not in_order or len(terms) <= _FEW:
+        return np.minimum(terms, 0).sum(0), np.maximum(terms, 0).sum(0)
+    running = np.concatenate([np.zeros_like(terms[:1]), np.cumsum(terms, axis=0)])
+    return (running - np.maximum.accumulate(running)).min(0), (running - np.minimum.accumulate(running)).max(0)
+
+
+def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array, Array, Array]:
+    """The sum of finite f64 terms, the most by which a tree in `type` can miss it, and whether one may overflow."""
+    info, steps, magnitude = ml_dtypes.finfo(type.dtype), len(terms) - 1, np.abs(terms).sum(0)
+    growth = steps * float(info.eps) / 2
+    own_error = 4 * (steps + 1) * _F64_ROUNDOFF * magnitude  # of the f64 arithmetic here
+    least, greatest = _partial_sums(terms, in_order)
+    largest = np.maximum(-least, greatest) + own_error
+    # Jeannerod and Rump's bound holds for any count. And each step errs by a rounding of one partial sum at most.
+    error = np.minimum(growth * magnitude, growth * largest / (1 - growth) if growth < 1 else np.inf) + own_error
+
+    fractions, exponents = np.frexp(terms)
+    digits = np.ldexp(fractions, 53).astype(np.int64)
+    grain = np.where(terms == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponents - 53)).min(0)
+    is_exact = (np.maximum(-least, greatest) <= np.ldexp(grain, info.nmant + 1)) & (magnitude <= np.ldexp(grain, 52))
+    error = np.where(is_exact, 0, error)
+    return terms.sum(0), error, ~(np.maximum(-least, greatest) + error <= float(info.max))
+
+
+def float_sum(leaves: Possible, init: Array | None, type: ScalarType, in_order: bool) -> tuple[Bounds, Any]:
+    """A sum rises with each of its terms, so the lowest terms give the lower bound and the highest the upper."""
+    extra = 0.0 if init is None else float(init)
+    if type.name == "f8E8M0FNU" or np.isnan(extra):
+        return anything(type), False
+    ends = []
+    for sign, leaf in ((-1, leaves.low), (1, leaves.high)):
+        if sign < 0 or leaves.why:
+            terms = leaf.astype(np.float64)
+            total, error, overflows = _rounded_sum(np.where(np.isfinite(terms), terms, 0), type, in_order)
+        own = sign * terms  # the bound is computed as an upper one
+        end = np.where((own <= 0).all(0), np.minimum(sign * total + error, own.min(0)), sign * total + error)
+        may_overflow = (own == np.inf).any(0) | (overflows & (own > 0).any(0)) | (sign * extra > 0)
+        ends.append(
+            (sign * np.where(may_overflow, np.inf, np.where(own.min(0) == -np.inf, -np.inf, end)), may_overflow)
+        )
+    (low, falls), (high, rises) = ends
+    bounds = _as_floats(low, high, leaves.nan.any(0), type)
+    bounds = bounds.unless(falls & rises if has_infinity(type) else falls | rises, anything(type))
+    if np.any(has_nan := np.isnan(leaves.low).any(0)):
+        nan = np.array(np.nan, np.float32).astype(type.dtype)
+        bounds = bounds.unless(has_nan, Bounds(nan, nan, np.array(False)))
+    return bounds, (error == 0) & ~overflows & (extra == 0)
+
+
+def _as_floats(low: Array, high: Array, nan: Any, type: ScalarType) -> Bounds:
+    """Rounding keeps the order, so a float within the bounds is within the rounded bounds."""
+    least, greatest = (round_to_float(end, type.dtype).astype(np.float64) for end in (low, high))
+    ends = np.where(least == 0, -0.0, least), np.where(greatest == 0, 0.0, greatest)
+    bounds = Bounds(round_to_float(ends[0], type.dtype), round_to_float(ends[1], type.dtype), np.asarray(nan))
+    return bounds.unless(np.isnan(least) | np.isnan(greatest), anything(type))
+
+
+def float_product(leaves: Possible, init: Array | None, type: ScalarType) -> Bounds:
+    """While no partial product can overflow or underflow, each step adds a relative error of one rounding."""
+    if init is not None and init != 1:
+        return anything(type)
+    info, factors = ml_dtypes.finfo(type.dtype), leaves.value.astype(np.float64)
+    slack = len(factors) * (float(info.eps) + 8 * _F64_ROUNDOFF)  # in bits: above -log2(1 - roundoff) a step
+    least, greatest = _partial_sums(np.log2(np.abs(factors)), in_order=False)
+    is_safe = (least - slack > info.minexp) & (greatest + slack < np.log2(float(info.max))) & leaves.is_exact.all(0)
+    ends = factors.prod(0) * np.exp2(-slack), factors.prod(0) * np.exp2(slack)
+    return _as_floats(np.minimum(*ends), np.maximum(*ends), False, type).unless(~is_safe, anything(type))
+
+
+def integer_sum(leaves: Possible, init: Array | None, type: ScalarType) -> Bounds:
+    if init is not None and init != 0:
+        return anything(type)
+    low, high = (end.astype(np.float64) for end in (leaves.low, leaves.high))
+    is_exact = np.maximum(np.abs(low), np.abs(high)).sum(0) < 2.0**53
+    is_safe = is_exact & (low.sum(0) >= float(type.min)) & (high.sum(0) <= float(type.max))
+    return _as_integers(low.sum(0), high.sum(0), type).unless(~is_safe, anything(type))
+
+
+def _as_integers(low: Array, high: Array, type: ScalarType) -> Bounds:
+    least, greatest = (saturate(np.asarray(end), type.min, type.max, type) for end in (low, high))
+    return Bounds(least, greatest, np.array(False))
+
+
+def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_order: bool) -> tuple[Bounds, Any]:
+    """Counted from the zero point, a step is an integer sum that saturates, as long as its floats are accurate."""
+    zero, storage = type.zero_points[0], type.storage
+    if type.expressed.bits < 16 or abs(zero) > 2**40:
+        return anything(storage), False
+    floor, ceiling = float(type.min - zero), float(type.max - zero)
+    extra = 0.0 if init is None else float(init) - zero
+    low, high = (widen(end, storage).astype(np.float64) - zero for end in (leaves.low, leaves.high))
+    least, greatest, reach = _partial_sums(low, in_order)[0], _partial_sums(high, in_order)[1], _accurate_reach(type)
+    is_valid = (low.min(0) >= floor) & (high.max(0) <= ceiling) & (floor <= extra <= ceiling) & (reach > 0)
+    is_valid &= np.maximum(np.abs(low), np.abs(high)).sum(0) < 2.0**52
+    is_exact = is_valid & (least >= max(floor, -reach)) & (greatest <= min(ceiling, reach)) & (extra == 0)
+    lower = np.where(is_exact, low.sum(0), _saturated_at_least(low, extra, floor, ceiling, reach // 2))
+    upper = np.where(is_exact, high.sum(0), -_saturated_at_least(-high, -extra, -ceiling, -floor, reach // 2))
+    bounds = _as_integers(lower + zero, upper + zero, storage).unless(~is_valid, anything(storage))
+    if zero == extra == 0 and _scale_is_exact(type) and not leaves.why and not is_exact.all():
+        # It is a float sum of whole numbers. A term is rounded too, which counts as one more step for each.
+        total, error, _ = _rounded_sum(np.concatenate([low, np.zeros_like(low)]), type.expressed, in_order)
+        error = np.ceil(error + np.abs(low).sum(0) * float(ml_dtypes.finfo(type.expressed.dtype).eps))
+        limit = min(-floor if floor < 0 else ceiling, ceiling, _largest_sum(type)) / 2
+        is_rounded = is_valid & ~is_exact & (np.maximum(-least, greatest) + error < limit)
+        bounds = bounds.unless(is_rounded, _as_integers(total - error, total + error, storage))
+    return bounds, is_exact
+
+
+def _saturated_at_least(terms: Array, extra: float, floor: float, ceiling: float, reach: float) -> Array:
+    """The worst tree saturates all positive terms first. A step rises with its terms, even where it is inaccurate."""
+    negative = np.minimum(terms, 0).sum(0) - (np.inf if extra < 0 else 0)
+    least = np.maximum(floor, np.minimum(np.maximum(terms, 0).sum(0), min(ceiling, reach)) + negative)
+    return np.where(np.maximum(negative, floor) >= -reach, least, -np.inf)
+
+
+def _scale_is_exact(type: QuantizedType) -> bool:
+    return bool(np.frexp(float(type.expressed_scales[0]))[0] == 0.5)
+
+
+def _largest_sum(type: QuantizedType) -> float:
+    """In steps of the scale: below this, neither a real value nor a stored one overflows the expressed type."""
+    return float(ml_dtypes.finfo(type.expressed.dtype).max) / max(float(type.expressed_scales[0]), 1) / 2
+
+
+def _accurate_reach(type: QuantizedType) -> float:
+    """While terms and sum are this near to the zero point, dequantize-add-quantize gives the integer sum."""
+    info, zero = ml_dtypes.finfo(type.expressed.dtype), abs(type.zero_points[0])
+    if float(type.expressed_scales[0]) < float(info.smallest_normal):
+        return 0
+    digits = 2.0 ** (info.nmant + 1)
+    # Otherwise two products, a sum, a quotient and the shift each round. Together they must stay under half a step.
+    return min(digits - zero if _scale_is_exact(type) else (0.48 * digits - zero) / 5, _largest_sum(type) - zero) // 1

@@ -1,0 +1,41 @@
+"""Does the order matter, is this result legal, is this rewrite right?"""
+
+from collections.abc import Sequence
+
+from ..analysis import judge as judging
+from ..analysis import orders as ordering
+from ..analysis.comparing import ATOL, RTOL, Tolerance
+from ..dialect.errors import InputError
+from ..dialect.limits import DEFAULT_LIMITS, Limits
+from .module import Module, Text
+from .running import only_executable
+
+
+def orders(
+    module: Module | Text,
+    *arguments: object,
+    rtol: float = RTOL,
+    atol: float = ATOL,
+    function: str | None = None,
+    replicas: int | None = None,
+    partitions: int | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> ordering.OrderReport:
+    """Run a spread of schedules, and name the first op whose result differs by more than the tolerance."""
+    executable = only_executable(module, function, replicas, partitions, limits)
+    return ordering.orders(executable, arguments, Tolerance(rtol, atol), limits)
+
+
+def judge(
+    module: Module | Text,
+    *arguments: object,
+    claim: Sequence[object],
+    function: str | None = None,
+    replicas: int | None = None,
+    partitions: int | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> judging.Judgement:
+    """Say whether the standard allows `claim`, a list with an array for each result: legal, illegal or undecided."""
+    if not isinstance(claim, list | tuple):
+        raise InputError(f"claim must be a list with an array for each result, not {type(claim).__name__}")
+    return judging.judge(only_executable(module, function, replicas, partitions, limits), arguments, claim, limits)
