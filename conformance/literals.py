@@ -19,7 +19,18 @@ def type_text(array: Array) -> str:
 def literal(array: Array) -> str:
     if array.dtype not in _TYPE_OF:
         return type_text(array)
-    return attribute_text(Dense(TensorType(array.shape, _TYPE_OF[array.dtype]), array))
+    is_splat = array.size and array.tobytes() == array.ravel()[:1].tobytes() * array.size
+    return (
+        f"dense<{_elements(array.ravel()[0, ...] if is_splat else array) if array.size else ''}> : {type_text(array)}"
+    )
+
+
+def _elements(array: Array) -> str:
+    """One by one, because the printer would write a long tensor in hex, which nobody can read."""
+    if array.ndim:
+        return f"[{', '.join(_elements(array[i, ...]) for i in range(len(array)))}]"
+    scalar = attribute_text(Dense(TensorType((), _TYPE_OF[array.dtype]), array))
+    return scalar.removeprefix("dense<").partition(">")[0]
 
 
 def listed(role: str, arrays: tuple[Array, ...]) -> list[str]:

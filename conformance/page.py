@@ -23,7 +23,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 90rem; margin: 0 auto; 
 table { border-collapse: collapse; table-layout: fixed; width: 100% }
 th, td { border: 1px solid #8884; padding: .3rem .6rem; text-align: left; vertical-align: top; overflow-wrap: anywhere }
 thead th { position: sticky; top: 0; z-index: 1; background: Canvas; box-shadow: 0 1px #888 }
-thead th:first-child { width: min(15rem, 30%) }
+thead th:first-child { width: 14em }
 tbody th { font: 13px/1.7 ui-monospace, monospace }
 .op th { font: 600 16px system-ui, sans-serif; background: #8882 }
 tr[id] { scroll-margin-top: 5rem }
@@ -31,9 +31,13 @@ small { font-weight: normal }
 td { background: color-mix(in srgb, var(--colour) 16%, Canvas) }
 b { border-left: .7em solid var(--colour); padding-left: .35em }
 .bar { display: flex; height: 5px; margin: 2px 0 } .bar i { background: var(--colour) }
-summary { cursor: pointer } details details { margin: .3rem 0 0 1rem }
-details p { margin: .3rem 0 }
-pre { font-size: 12px; background: Canvas; border: 1px solid #8884; padding: .5rem; margin: .3rem 0; overflow-x: auto }
+summary, button { cursor: pointer }
+button { display: block; padding: .15rem 0; border: 0; background: none; font: inherit; text-align: left }
+button:hover { text-decoration: underline }
+[popover] { width: min(64rem, 88vw); max-height: 88vh; padding: 0 1.2rem; border: 1px solid #888; border-radius: 6px }
+[popover]::backdrop { background: #0007 }
+h2 { font-size: 1.1rem }
+pre { font-size: 13px; background: #8881; border: 1px solid #8884; padding: .5rem; white-space: pre-wrap }
 ul { list-style: none; padding: 0; display: flex; flex-wrap: wrap; gap: .2rem 1.5rem }
 body:has(#hide:checked) tr.clean { display: none }
 """
@@ -79,15 +83,20 @@ def _cell(results: Sequence[Result]) -> str:
     faults = [result for result in results if result.outcome != "pass"]
     if not faults:
         return f"<td class=pass>{tally(results)}</td>"
-    worst = min((result.outcome for result in faults), key=("fail", "crash", "unsupported").index)
+    faults.sort(key=lambda result: ("fail", "crash", "unsupported").index(result.outcome))
     summary = f"<summary>{tally(results)}{_bar(results)}</summary>"
-    return f"<td class={worst}><details>{summary}{''.join(map(_fault, faults))}</details></td>"
+    return f"<td class={faults[0].outcome}><details>{summary}{''.join(map(_fault, faults))}</details></td>"
 
 
 def _fault(result: Result) -> str:
-    summary = f"<summary><b class={result.outcome}>{result.outcome}</b> {_escaped(result.name)}</summary>"
-    program = f"<pre>{html.escape(listing(result))}</pre><pre>{_escaped(reproduction(result))}</pre>"
-    return f"<details>{summary}<p>{_escaped(result.reason)}</p>{program}</details>"
+    """A cell is too narrow for a program, so it opens over the page."""
+    id, outcome = _escaped(f"{result._case.id} on {result.backend}"), f"<b class={result.outcome}>{result.outcome}</b>"
+    target = id.replace(" ", "+")
+    return (
+        f'<button popovertarget="{target}">{outcome} {_escaped(result.name)}</button><div popover id="{target}">'
+        f"<h2>{outcome} {id}</h2><p>{_escaped(result.reason)}</p>"
+        f"<pre>{html.escape(listing(result))}</pre><pre>$ {_escaped(reproduction(result))}</pre></div>"
+    )
 
 
 def _bar(results: Sequence[Result]) -> str:

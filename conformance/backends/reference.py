@@ -7,12 +7,10 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from ...dialect.attributes import Dense
-from ...dialect.printer import attribute_text
 from ...dialect.type_parser import parse_type
 from ...dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType, TensorType
 from ...spec.arithmetic import make_complex
-from ..literals import read_literal
+from ..literals import literal, read_literal
 from .official import context, functions, rejection
 from .protocol import Answer, Request
 
@@ -80,8 +78,7 @@ def _carrier(type: ElementType) -> ScalarType:
 
 
 def _attribute(array: Array, type: ElementType) -> Any:
-    carrier = _carrier(type)
-    return ir.Attribute.parse(attribute_text(Dense(TensorType(array.shape, carrier), array.view(carrier.dtype))))
+    return ir.Attribute.parse(literal(array.view(_carrier(type).dtype)))
 
 
 def _stored(array: Array, type: ElementType) -> Array:
