@@ -48,6 +48,12 @@ class Signature(NamedTuple):
         rows = [valid("real"), invalid("integer", T="f32", **self.typed(name, "i32"))]
         per_axis = quantized("i8", "{0.5, 0.25, 0.5}", f"f32:{int(name in self.whole)}")
         rows.append(invalid("per_axis", T=Q8, **self.typed(name, per_axis)))
+        if name == "operand":
+            others = " ".join(f"i{number}" for number in range(2, len(self.operands) + 1))
+            rows += [
+                invalid("all_integer", also=others, T="i32"),
+                invalid("all_complex", also=others, T="complex<f32>"),
+            ]
         return rows if name in self.whole else [*rows, invalid("matrix", **{name: "1x3xT"})]
 
 

@@ -21,7 +21,7 @@ _EXACT: Sample = {
     "offset": np.array([[0.5], [-1.0]]),
     "mean": np.array([[1.0], [-2.0]]),
     "variance": np.array([[3.75], [15.75]]),
-    "grad_output": np.array([[1, -2, 0, 1, 3, 0, -1, 2], [0, 1, -1, 2, -3, 1, 0, 4]], float),
+    "grad_output": np.array([[1, -2, 0, 1, 3, 0, -1, 2], [0, 1, -1, 2, -3, 1, 0, 2]], float),
 }
 _ROUNDED: Sample = {name: (0.7 * array + 0.1).astype(np.float32).astype(float) for name, array in _EXACT.items()}
 _FAR: Sample = {**_EXACT, "operand": _EXACT["operand"] + 8192, "mean": _EXACT["mean"] + 8192}
@@ -37,7 +37,7 @@ _INPUT_PARAMETERS = {
 
 _EXACT_NOTE = "Each sum is exact in any order. The tolerance is 4 epsilon of the largest result, for sqrt and divide."
 _ROUNDED_NOTE = (
-    "In any order, fewer than 32 roundings lead to a result, on terms at most 4 times as large as the largest one. "
+    "In any order, fewer than 32 roundings lead to a result, on terms at most 8 times as large as the largest one. "
     "The tolerance is 128 epsilon of that result."
 )
 _QUANTIZED_NOTE = "Each tensor has its own scale and zero point. A step of tolerance is given only near a tie."

@@ -288,7 +288,11 @@ TABLE: Table = {
         *RESULT_ELEMENTS,
         invalid("swapped", inputs="4x3xT 4x3xU", updates="2x3xT 2x3xU", body="T U", results="4x3xU 4x3xT"),
     ],
-    "i1": [valid("per_tensor", T=Q8), invalid("per_axis", inputs=f"2x3x{PER_AXIS}", results="2x3xT", T=Q8)],
+    "i1": [
+        valid("per_tensor", T=Q8),
+        invalid("per_axis", inputs=f"2x3x{PER_AXIS}", results="2x3xT", T=Q8),
+        invalid("per_axis_like_the_updates", also="i3", inputs="2x3xT", results="2x3xE", T=PER_AXIS, E=Q8),
+    ],
     "i2": [
         valid("signed"),
         invalid("float", indices="2x1xf32"),

@@ -42,7 +42,7 @@ TABLE: Table = {
     "c2": [
         valid("expressed_type"),
         invalid("wider", results="2x3xf64"),
-        valid("bf16", operand=f"2x3x{quantized('i8', '0.5', 'bf16')}", results="2x3xbf16"),
+        valid("expressed_in_bf16", operand=f"2x3x{quantized('i8', '0.5', 'bf16')}", results="2x3xbf16"),
         invalid("narrower", results="2x3xf16"),
         invalid("storage_type", results="2x3xi8"),
         *_VALUES,

@@ -31,6 +31,10 @@ class AllReduce(GlobalCollective, Reduction, name="all_reduce"):
 
     The values are converted to the type of `computation`, which may be wider, and the results have that type. They
     keep the order in which the group lists its members, and a backend picks the tree. There is no init value.
+
+    Without a channel, `replica_groups` lists replicas, and each partition has its own copy of each group. With a
+    channel above 0, a group holds those replicas of every partition, one partition after another. If
+    `use_global_device_ids` is set too, it lists flattened ids: `replica * num_partitions + partition`.
     """
 
     operands = Tensors("i1")

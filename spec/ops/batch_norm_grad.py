@@ -17,6 +17,10 @@ class BatchNormGrad(BatchNorm, name="batch_norm_grad"):
     The standard fixes the steps, and each is rounded to the element type. Each sum is a `reduce` in that type, so a
     backend picks its order. Quantized operands are dequantized first, and each of the three results is quantized
     with its own type.
+
+    With `stddev = sqrt(variance + epsilon)` and `z = (operand - mean) / stddev`, `grad_offset` is each feature's sum
+    of `grad_output`, and `grad_scale` its sum of `grad_output * z`. But for rounding, `grad_operand` is
+    `scale / stddev * (grad_output - (grad_offset + z * grad_scale) / n)`, for n elements in a feature.
     """
 
     mean = Tensor("i3", REAL, rank=1)

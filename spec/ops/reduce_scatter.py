@@ -28,6 +28,8 @@ class ReduceScatter(GlobalCollective, Reduction, name="reduce_scatter"):
 
     The reduced value is split into equal parts along `scatter_dimension`, and the member that the group lists
     first gets the first part. `computation` may work in a wider type, and the result has that type.
+
+    The groups are formed as for all_reduce, and `dim(process_groups, 1)` is the number of processes in one.
     """
 
     operand = Tensor("i1")

@@ -32,6 +32,9 @@ class ReduceWindow(ReductionWithInit, name="reduce_window"):
 
     The inputs are dilated and padded with their init values, so padding takes part in the reduction. Negative
     padding removes elements. Each window is then a `reduce` over all of its axes, with the same promotion.
+
+    Along each axis, a dilation d turns a size n above 0 into `(n - 1) * d + 1`. With the input dilated and padded to
+    size p, and the window dilated to size w, `num_windows` is `(p - w) // stride + 1`, or 0 if w is above p.
     """
 
     window_dimensions = Integers("i3")

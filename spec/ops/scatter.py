@@ -42,6 +42,14 @@ class Scatter(Reduction, name="scatter"):
     The inputs and updates are converted to the types of `update_computation`, which may be wider, and the results
     have those types. A backend may apply the updates in any order. An element whose place is out of bounds is
     skipped alone: the rest of its window still applies.
+
+    The axes of the updates in `update_window_dims` span a window, and have the `update_window_dim_sizes`. The other
+    axes, with the `update_scatter_dim_sizes`, pick an index vector, which lies along `index_vector_dim` of the
+    indices. An element's place is the sum of three parts: that vector, at the axes `scatter_dims_to_operand_dims`;
+    its position along `scatter_indices_batching_dims`, at `input_batching_dims`; and its position in the window, at
+    the axes that are neither batching axes nor in `inserted_window_dims`.
+
+    `indices_are_sorted` and `unique_indices` are promises to a backend. They change no result here.
     """
 
     inputs = Tensors("i1")

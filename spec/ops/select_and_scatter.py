@@ -23,6 +23,9 @@ class SelectAndScatter(Reduction, name="select_and_scatter"):
     This is the gradient of pooling. `select` is true where it keeps its first argument, and never sees padding; a
     window of only padding drops its source value. Each element of the result reduces the source values that reach
     it with `scatter`, from `init_value`. `scatter` may work in a wider type, and the result has that type.
+
+    Along each axis, with the operand padded to size p and a window of size w, `num_windows` is
+    `(p - w) // stride + 1`, or 0 if w is above p.
     """
 
     operand = Tensor("i1")
