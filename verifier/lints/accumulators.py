@@ -128,7 +128,7 @@ def _holds(type: ElementType, steps: Interval, growth: Growth) -> bool:
 
 def _safe_count(growth: Growth, is_safe: Callable[[Interval], bool], *, exactly: bool = False) -> int:
     """The most terms that are safe, given that `growth.count` are not."""
-    safe, unsafe = 0, min(growth.count, HUGE)
+    safe, unsafe = 0, growth.count
     while unsafe - safe > 1:
         middle = min((safe + unsafe) // 2, 2 * safe + 1)
         safe, unsafe = (
@@ -178,7 +178,7 @@ def _bits_text(stored: Interval, type: ElementType) -> str:
 
 
 def _many(fold: Fold, count: int, noun: str) -> str:
-    terms = "an unknown number of terms" if fold.count.is_assumed else counted(min(count, HUGE), "term")
+    terms = "an unknown number of terms" if fold.count.is_assumed else counted(count, "term")
     return f"a {noun} of {terms}" + (f" (taken as {count})" if fold.count.is_assumed else "")
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ...dialect.program import Region, Value
@@ -21,6 +22,7 @@ from ...spec.windows import WindowAxis
 from .collisions import collisions
 from .constants import Constants
 from .graph import Graph, Node
+from .intervals import HUGE
 from .reducers import Reducer
 
 FOLDS = ("reduce", "reduce_window", "select_and_scatter", "scatter", "all_reduce", "reduce_scatter")
@@ -47,7 +49,7 @@ class Fold:
     count: Count
     node: Node
 
-    @property
+    @cached_property
     def captured(self) -> dict[Value, Node]:
         values = [value for region in self.op.operation.regions for value in region.captured]
         return dict(zip(values, self.node.captured, strict=True))
@@ -103,7 +105,7 @@ class Folds:
         else:
             assert isinstance(op, Collective)
             terms, starts, count = [inputs[node.index]], [], _member_count(op)
-        return Fold(op, reducer, terms, starts, count, node)
+        return Fold(op, reducer, terms, starts, count._replace(terms=min(count.terms, HUGE)), node)
 
     def _update_count(self, op: Scatter, indices: Node) -> Count:
         if op.updates[0].size == 0:

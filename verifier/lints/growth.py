@@ -70,7 +70,7 @@ class Growth:
         if not self.is_sum or count + (self.start not in (None, point(0))) < 2:
             return exact
         largest = exact.magnitude + abs(zero_point_of(self.accumulator))
-        ulp = 2.0 ** (math.ceil(math.log2(largest or 1)) - self.digits)
+        ulp = max(2.0 ** (math.ceil(math.log2(largest or 1)) - self.digits), math.ulp(0))
         return self._sum(Interval(-self._rounded_up(-self.term.low, ulp), self._rounded_up(self.term.high, ulp)), count)
 
     def _sum(self, term: Interval, count: int) -> Interval:
@@ -125,11 +125,12 @@ def growth_of(fold: Fold, lane: int, term: Interval, start: Interval | None) -> 
     term = _in_steps(term, source, operator.types[0])
     start = start and _in_steps(start, source, operator.types[0])
     if operator.name == "subtract":
-        negated = term.times(point(-1))
-        term = negated if fold.node.name == "scatter" else term.hull(negated)  # a tree can flip any sign
+        if fold.node.name != "scatter":
+            return None  # each tree gives the terms other signs
+        term = term.times(point(-1))
     growth = Growth(operator.name, operator.types, term, start, fold.count.terms)
     if start and start != point(growth.identity) and isinstance(fold.op, ReduceWindow) and _is_padded(fold.op):
-        return replace(growth, term=term.hull(start), count=math.prod(fold.op.window_dimensions))
+        return replace(growth, term=term.hull(start), count=min(math.prod(fold.op.window_dimensions), HUGE))
     return growth
 
 
@@ -141,6 +142,6 @@ def _in_steps(stored: Interval, source: ElementType, accumulator: ElementType) -
     """Converted to the accumulator's type as if that had no limits. An unbounded end becomes `HUGE`."""
     if source != accumulator and isinstance(accumulator, QuantizedType):
         real = to_expressed(as_array(stored, source), source)
-        ends = np.nan_to_num(np.rint(scale_and_shift(real, accumulator)).astype(np.float64), nan=math.inf)
+        ends = np.nan_to_num(np.rint(scale_and_shift(real, accumulator)).astype(np.float64), nan=float(HUGE))
         stored = spanning(map(int, ends))
     return stored.plus(point(-zero_point_of(accumulator))).clipped(Interval(-HUGE, HUGE))

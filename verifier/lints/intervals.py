@@ -39,7 +39,7 @@ class Interval(NamedTuple):
         return Interval(self.low + other.low, self.high + other.high)
 
     def times(self, other: "Interval") -> "Interval":
-        return spanning(x * y for x in self for y in other).clipped(Interval(-HUGE, HUGE))
+        return spanning(x * y if x and y else 0 for x in self for y in other).clipped(Interval(-HUGE, HUGE))
 
     def power(self, exponent: int) -> "Interval":
         """The products of `exponent` factors, each of which is chosen freely."""

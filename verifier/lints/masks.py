@@ -124,7 +124,8 @@ class _Masks:
             pred, *choices = operands
             has_zero = any(self._facts.ranges[each].stored == point(0) for each in node.inputs[1:])
             is_mask = has_zero and all(choice.is_uniform for choice in choices)
-            return pred if is_mask and pred.mask else Role(may_mask=True)
+            guards_a_maximum = any(_origin(each).name in ("reduce", "maximum") for each in node.inputs[1:])
+            return pred if is_mask and pred.mask else Role(may_mask=not (has_zero and guards_a_maximum))
         if node.name in _ARITHMETIC:
             return self._arithmetic(node, *operands)
         if len(operands) > 1:

@@ -93,7 +93,7 @@ class Ranges:
         if node in self._folds.of:
             return _folded(*self._folds.of[node], *operands)
         if moved_from(node):
-            is_requantized = node.name != "transpose" and any(each.element != node.element for each in inputs)
+            is_requantized = any(each.element != node.element for each in inputs)
             return None if is_requantized else reduce(Interval.hull, operands)
         if node.operation is None:
             return None
