@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from ..analysis import diff as diffing
 from ..analysis import judge as judging
 from ..analysis import orders as ordering
 from ..analysis.comparing import ATOL, RTOL, Tolerance
@@ -39,3 +42,27 @@ def judge(
     if not isinstance(claim, list | tuple):
         raise InputError(f"claim must be a list with an array for each result, not {type(claim).__name__}")
     return judging.judge(only_executable(module, function, replicas, partitions, limits), arguments, claim, limits)
+
+
+def diff(
+    first: Module | Text,
+    second: Module | Text,
+    *arguments: object,
+    cases: int = diffing.CASES,
+    seed: int = 0,
+    rtol: float = RTOL,
+    atol: float = ATOL,
+    function: str | None = None,
+    replicas: int | None = None,
+    partitions: int | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> diffing.Difference:
+    """Search for an input on which two programs differ by more than a change of order or rounding explains.
+
+    It tries `arguments` first, if there are any, and then `cases` generated inputs of the same shapes.
+    """
+    for name, number in (("cases", cases), ("seed", seed)):
+        if not isinstance(number, int | np.integer) or number < 0:
+            raise InputError(f"{name} must be a whole number that is not negative, not {number!r}")
+    one, other = (only_executable(module, function, replicas, partitions, limits) for module in (first, second))
+    return diffing.diff(one, other, arguments, cases, seed, Tolerance(rtol, atol), limits)

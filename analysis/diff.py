@@ -1,0 +1,234 @@
+"""Searches for an input on which two programs differ."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..dialect.diagnostics import counted
+from ..dialect.errors import CheckFailed, Deadlock, Error, InputError, InvalidProgram, LimitExceeded
+from ..dialect.limits import DEFAULT_LIMITS, Limits
+from ..dialect.types import F64, Array, TensorType, shape_text, types_text
+from ..interpreter.executable import Executable
+from ..interpreter.memory import bytes_of
+from ..interpreter.options import Options
+from ..spec.predicates import merged
+from .choices import named
+from .comparing import Tolerance, distance, element_name, index_of, value_text
+from .landmarks import Landmarks
+from .noise import noisy_run
+from .samples import Sample, Sampler, Shapes
+from .shrinking import simplifications
+
+CASES = 100
+_NOISY_RUNS, _SIZINGS = 24, 8
+_LOOP_STEPS = 10_000  # an edge input can keep a sound loop going for ever
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The fields after `cases` are None unless the programs differ."""
+
+    differs: bool
+    reason: str
+    cases: int  # the inputs on which the programs were compared
+    witness: list[Array] | None = field(default=None, repr=False)
+    result: int | None = None
+    index: tuple[int, ...] | None = None
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class _Clash(NamedTuple):
+    text: str
+    result: int | None = None
+    index: tuple[int, ...] | None = None
+    is_plain: bool = True  # between finite numbers, which is the most telling kind
+
+
+class _Pair:
+    def __init__(self, first: Executable, second: Executable, tolerance: Tolerance, limits: Limits) -> None:
+        self.programs, self.tolerance, self.limits = (first, second), tolerance, limits
+        self.names = [f"{order} program" for order in ("the first", "the second")]
+        self.types = [type.element for type in first.result_types]
+        self.tolerated = 0
+
+    def clash(self, sample: Sample, *, noisy_runs: int = _NOISY_RUNS) -> _Clash | None:
+        """Raises the error of an input that cannot be compared."""
+        watchers = [(Landmarks(),) if sample.is_extreme else () for _ in self.programs]
+        outcomes: list[list[Array] | Error] = []
+        for program, observers in zip(self.programs, watchers, strict=True):
+            try:
+                outcomes.append(program.run(sample.arguments, Options(limits=self.limits, observers=observers)))
+            except (CheckFailed, Deadlock, InvalidProgram) as error:
+                outcomes.append(error)
+        one, other = outcomes
+        if isinstance(one, Error) and isinstance(other, Error):
+            raise one
+        if any(watcher.overflows for own in watchers for watcher in own):
+            return None
+        if isinstance(one, Error) or isinstance(other, Error):
+            failing = int(isinstance(other, Error))
+            return _Clash(f"only {self.names[failing]} fails: {outcomes[failing]}", is_plain=False)
+        for i, (a, b) in enumerate(zip(one, other, strict=True)):
+            if a.shape != b.shape:
+                return _Clash(f"result{i} has shape {shape_text(a.shape)} and {shape_text(b.shape)}", i)
+        return self._beyond_noise(sample, one, other, noisy_runs)
+
+    def _beyond_noise(self, sample: Sample, one: list[Array], other: list[Array], noisy_runs: int) -> _Clash | None:
+        """A gap counts if it is over twice what other orders and roundings do to the two results together."""
+        differing = list(map(self.tolerance.exceeded, one, other, self.types))
+        if not any(map(np.any, differing)):
+            return None
+        gaps = list(map(distance, one, other, self.types))
+        noise = [[np.zeros(result.shape) for result in one] for _ in self.programs]
+        for seed in range(noisy_runs):
+            for program, results, spreads in zip(self.programs, (one, other), noise, strict=True):
+                try:
+                    noisy = noisy_run(program, sample.arguments, seed, self.limits)
+                except Error:
+                    continue
+                for i, (a, b) in enumerate(zip(results, noisy, strict=True)):
+                    if a.shape == b.shape:
+                        spreads[i] = np.maximum(spreads[i], distance(a, b, self.types[i]))
+            differing = [d & (gap > 2 * (a + b)) for d, gap, a, b in zip(differing, gaps, *noise, strict=True)]
+            if not any(map(np.any, differing)):
+                self.tolerated += 1
+                return None
+        i = next(i for i, mask in enumerate(differing) if np.any(mask))
+        plain = differing[i] & np.isfinite(gaps[i])
+        index = index_of(np.argmax(np.where(plain if plain.any() else differing[i], gaps[i], -1)), one[i].shape)
+        first, second = (value_text(results[i][index], self.types[i]) for results in (one, other))
+        text = f"{element_name(f'result{i}', index)} is {first} in {self.names[0]} and {second} in the second"
+        share = f" ({np.count_nonzero(differing[i])} of its {one[i].size} elements differ)" if one[i].size > 1 else ""
+        return _Clash(text + share, i, index, bool(plain.any()))
+
+    def simplest(self, sample: Sample, clash: _Clash) -> tuple[Sample, _Clash]:
+        """The steps are tested quickly, and so the last ones may have drifted into mere noise."""
+
+        def shows(candidate: Sample, noisy_runs: int) -> _Clash | None:
+            try:
+                found = self.clash(candidate, noisy_runs=noisy_runs)
+            except Error:
+                return None
+            return found if found and (found.result, found.is_plain) == (clash.result, clash.is_plain) else None
+
+        def still_shows(arguments: list[Array]) -> bool:
+            return bool(shows(sample._replace(arguments=arguments), 1))
+
+        steps = list(simplifications(sample.arguments, self.programs[0].argument_types, still_shows))
+        while steps:
+            if found := shows(simpler := sample._replace(arguments=steps[-1]), _NOISY_RUNS):
+                return simpler, found
+            del steps[len(steps) // 2 :]
+        return sample, clash
+
+    def partings(self, arguments: Sequence[Array]) -> list[str]:
+        marks = Landmarks(), Landmarks()
+        for program, own in zip(self.programs, marks, strict=True):
+            program.run(arguments, Options(limits=self.limits, observers=(own,)))
+        ops = [own.first_unknown_to(other, self.tolerance) for own, other in (marks, marks[::-1])]
+        return [
+            f"  the first value that only {n} has is from {named(op)}"
+            for n, op in zip(self.names, ops, strict=True)
+            if op
+        ]
+
+
+def diff(
+    first: Executable,
+    second: Executable,
+    given: Sequence[object],
+    cases: int,
+    seed: int,
+    tolerance: Tolerance,
+    limits: Limits,
+) -> Difference:
+    types = _common_arguments(first, second)
+    pair, compared, refusals = _Pair(first, second, tolerance, limits), 0, []
+    found: tuple[Sample, _Clash] | None = None
+    with np.errstate(all="ignore"):
+        sampler = Sampler(types, [first.program, second.program], seed)
+        sizings: list[Shapes] = []
+        if given or not types:
+            own = Sample(second.accepted(first.accepted(given, limits), limits), [])
+            found, compared = (own, clash) if (clash := pair.clash(own)) else None, 1
+            sizings = [[argument.shape for argument in own.arguments]]
+        if not found and types and cases:
+            if limits.loop_steps == DEFAULT_LIMITS.loop_steps:
+                pair.limits = replace(limits, loop_steps=_LOOP_STEPS)
+            sizings = sizings or _sizings(pair, sampler)
+            for number in range(cases):
+                try:
+                    clash = pair.clash(sample := sampler.sample(number, sizings[number % len(sizings)]))
+                except (CheckFailed, Deadlock, InputError, InvalidProgram, LimitExceeded) as error:
+                    refusals.append(error)
+                    if not compared and len(refusals) >= 20:
+                        break
+                    continue
+                compared += 1
+                if clash and (found is None or clash.is_plain):
+                    found = sample, clash
+                if clash and clash.is_plain:
+                    break
+        if found:
+            return _report(pair, *found, compared)
+    if not compared:
+        raise refusals[0] if refusals else InputError("there is nothing to compare: give an input, or some cases")
+    notes = [f"  on {pair.tolerated} of them, a gap was within what another order or rounding explains"] * bool(
+        pair.tolerated
+    )
+    notes += [f"  {len(refusals)} more could not be run: {str(error).splitlines()[0]}" for error in refusals[:1]]
+    head = f"no difference found on {counted(compared, 'input')} ({tolerance}); that is not a proof"
+    return Difference(False, "\n".join([head, *notes]), compared)
+
+
+def _report(pair: _Pair, sample: Sample, clash: _Clash, compared: int) -> Difference:
+    which = f"generated input {compared}" if sample.styles else "the given input"
+    if sample.styles:
+        sample, clash = pair.simplest(sample, clash)
+    lines = [f"the programs differ on {which}: {clash.text}"]
+    lines += pair.partings(sample.arguments) if clash.result is not None else []
+    witness = [np.array(argument) for argument in sample.arguments]
+    return Difference(True, "\n".join(lines), compared, witness, clash.result, clash.index)
+
+
+def _common_arguments(first: Executable, second: Executable) -> list[TensorType]:
+    """A size that one program leaves open takes the other's."""
+    for role in ("result", "argument"):
+        ours, theirs = (getattr(program, f"{role}_types") for program in (first, second))
+        pairs = list(zip(ours, theirs, strict=False))
+        shapes = [merged([a.shape, b.shape]) if a.element == b.element else None for a, b in pairs]
+        if len(ours) != len(theirs) or None in shapes:
+            listed = types_text(tuple(ours)), types_text(tuple(theirs))
+            raise InputError(f"the programs must have one signature, but their {role}s are {listed[0]} and {listed[1]}")
+    return [type.with_shape(shape or ()) for type, shape in zip(ours, shapes, strict=True)]
+
+
+def _sizings(pair: _Pair, sampler: Sampler) -> list[Shapes]:
+    """Shapes for the arguments. Where sizes are open, some that at least one program can run."""
+
+    def checked(shapes: Shapes) -> Shapes:
+        size = sum(bytes_of(TensorType(shape, F64)) for shape in shapes)
+        pair.limits.require_memory(4 * size, "generating the arguments")
+        return shapes
+
+    if all(type.is_static for type in sampler.types):
+        return [checked([type.static_shape for type in sampler.types])]
+    refusals: list[Error] = []
+
+    def accepted() -> Iterator[Shapes]:
+        for shapes in map(list, dict.fromkeys(map(tuple, sampler.shapes()))):
+            try:
+                pair.clash(sampler.sample(0, checked(shapes)), noisy_runs=0)
+                yield shapes
+            except Error as error:
+                refusals.append(error)
+
+    if sizings := list(itertools.islice(accepted(), _SIZINGS)):
+        return sizings
+    cause = str(refusals[0]).splitlines()[0]
+    raise InputError(f"found no sizes for `?` that both programs take; give an input of the right shapes ({cause})")
