@@ -38,6 +38,10 @@ def operations(op: Any) -> Iterator[Any]:
         yield from operations(inner)
 
 
+def launches(module: Any) -> list[Any]:
+    return [op for op in operations(module.operation) if op.operation.name == "interpreter.run_parallel"]
+
+
 def rejection(error: Exception) -> Answer:
     lines = str(error).splitlines() or [type(error).__name__]
     return Answer("rejected", _LOCATION.sub("", next((line for line in lines if "error: " in line), lines[0])))

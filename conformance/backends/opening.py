@@ -1,7 +1,6 @@
 """Starts a backend by its name."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -9,7 +8,7 @@ from ...dialect.errors import InputError
 from .command import CANNOT_START
 from .isolated import Isolated
 from .own import Own
-from .protocol import Backend, Request
+from .protocol import Backend, Request, cores
 from .worker import COMMAND, PEERS
 
 DEFAULT_TIMEOUT = 30.0
@@ -27,7 +26,7 @@ def opened(name: str, jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT)
     if name == Own.name:
         yield Own()
     elif isinstance(name, str) and (name in PEERS or name.startswith(COMMAND)):
-        with closing(Isolated(name, min(jobs or _cores(), _MOST_JOBS), timeout)) as backend:
+        with closing(Isolated(name, min(jobs or cores(), _MOST_JOBS), timeout)) as backend:
             backend.start()
             if name.startswith(COMMAND):
                 (answer,) = backend.ask([_SIMPLEST])
@@ -36,7 +35,3 @@ def opened(name: str, jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT)
             yield backend
     else:
         raise InputError(f"{name!r} is not a backend; use qreduce, reference, xla or command:CMD")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,8 +11,8 @@ from ...dialect.type_parser import parse_type
 from ...dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType, TensorType
 from ...spec.arithmetic import make_complex
 from ..literals import literal, read_literal
-from .official import context, functions, rejection
-from .protocol import Answer, Request
+from .official import context, functions, launches, rejection
+from .protocol import Answer, Request, cores
 
 
 def answer(request: Request, folder: Path) -> Answer:
@@ -23,6 +23,9 @@ def answer(request: Request, folder: Path) -> Answer:
             return rejection(error)
         if request.arguments is None:
             return Answer("done")
+        processes = max((sum(map(len, op.attributes["programs"])) for op in launches(module)), default=1)
+        if processes > cores():  # those that run would wait for the rest until the interpreter aborts
+            return Answer("unsupported", f"it needs a core for each of {processes} processes, but has {cores()}")
         main = functions(module)["main"]
         inputs, outputs = ([_element(type) for type in types] for types in (main.type.inputs, main.type.results))
         _cross_complex_as_parts(main)

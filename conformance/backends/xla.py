@@ -12,7 +12,7 @@ from jaxlib.mlir import ir
 
 from ...dialect.types import Array
 from ...spec.process_grid import Grid
-from .official import context, functions, operations, rejection
+from .official import context, functions, launches, operations, rejection
 from .protocol import Answer, Request
 
 
@@ -22,9 +22,7 @@ def answer(request: Request, folder: Path) -> Answer:
             module = ir.Module.parse(request.text)
         except ir.MLIRError as error:
             return rejection(error)
-        launch = next(
-            (op for op in operations(module.operation) if op.operation.name == "interpreter.run_parallel"), None
-        )
+        launch = next(iter(launches(module)), None)
         grid = _grid_of(module) if launch is None else _hoist(launch, module)
         if grid is not None and grid.partitions > 1:
             _mark_as_partitioned(functions(module)["main"])
