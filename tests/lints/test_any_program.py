@@ -1,6 +1,6 @@
 """No valid program makes a lint raise, however odd its types and constants are."""
 
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from lint_programs import OPS, body, program, quant
 
@@ -68,6 +68,7 @@ def programs(draw):
 
 
 @given(programs())
-def test_a_lint_reports_and_never_raises(text):
-    for found in qreduce.verify(text):
-        assert found.severity == "error" or "nan to" not in found.message
+def test_a_lint_never_raises_and_says_the_same_each_time(text):
+    severities = {found.severity for found in qreduce.verify(text)}
+    assume("error" not in severities)
+    assert qreduce.verify(text) == qreduce.verify(qreduce.parse(text))

@@ -29,7 +29,7 @@ def above(comment, text=WRAPS):
 @pytest.mark.parametrize("label", [OVERFLOW, PRECISION, INIT, ORDER, MASK])
 def test_an_explanations_examples_are_what_they_claim(label):
     assert labels(EXPLANATIONS[label].valid) == []
-    assert label in labels(EXPLANATIONS[label].invalid)
+    assert labels(EXPLANATIONS[label].invalid) == [label]
 
 
 @pytest.mark.parametrize(

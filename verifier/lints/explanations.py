@@ -17,6 +17,14 @@ _BY_SELECTING = """  %never = stablehlo.constant dense<-1.0e9> : tensor<8xf32>
   %masked = stablehlo.select %mask, %logits, %never : tensor<8xi1>, tensor<8xf32>"""
 _BY_MULTIPLYING = """  %keep = stablehlo.convert %mask : (tensor<8xi1>) -> tensor<8xf32>
   %masked = stablehlo.multiply %logits, %keep : tensor<8xf32>"""
+_ACROSS_THREE = """func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %result = "stablehlo.all_reduce"(%x) ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %c = stablehlo.add %a, %b : tensor<f32>
+    stablehlo.return %c : tensor<f32>
+  }) {replica_groups = dense<[[0, 1, 2]]> : tensor<1x3xi64>} : (tensor<8xf32>) -> tensor<8xf32>
+  return %result : tensor<8xf32>
+}"""
 _QUANTIZED = "!in = !quant.uniform<i8:f32, 0.5:-20>\n!sum = !quant.uniform<i32:f32, 0.5>\n"
 
 
@@ -73,8 +81,8 @@ _LINTS = [
         "Where a scatter's constant indices collide, the order of the updates changes nothing.",
         "A backend picks the tree of a reduction and the order of a scatter's updates. "
         "The warning gives values, from the operands' ranges, on which two choices differ.",
-        valid=_reduce(8, "i32", "i32"),
-        invalid=_reduce(8, "i32", "i32", op="subtract"),
+        valid=_ACROSS_THREE,
+        invalid=_ACROSS_THREE.replace("stablehlo.add", "stablehlo.subtract"),
     ),
     _warning(
         MASK,
