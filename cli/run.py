@@ -2,10 +2,14 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
+from typing import Any
 
 from ..api.module import parse
 from ..api.running import executables
+from ..dialect.errors import Error, InputError
+from ..dialect.types import Array, TensorType
 from ..files.arrays import numbered, save_arrays
 from ..interpreter.options import ENGINES, Options
 from ..spec.schedules import parse_schedule
@@ -13,6 +17,7 @@ from . import flags
 from .inputs import read_inputs
 from .status import DONE
 from .tensors import tensor_json, tensor_text
+from .watching import Watch
 
 EXAMPLE = "qreduce run examples/reduce.mlir --input '[[100, 100, 100, 100], [1, 2, 3, 4]]'"
 
@@ -24,21 +29,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--schedule", metavar="S", default="sequential", help=help)
     help = "fast (default), or the specification's literal definitions; both give the same bits"
     parser.add_argument("--engine", choices=ENGINES, default="fast", help=help)
+    parser.add_argument("--trace", metavar="T.npz", help="save every value by its name, also if the run stops early")
+    help = "print the range, headroom, saturation and wrapping of each reduction and quantization"
+    parser.add_argument("--stats", action="store_true", help=help)
     parser.add_argument("--format", choices=("text", "json"), default="text", help="how to print the results")
     flags.add_call(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
-    limits = flags.limits_of(options)
-    how = Options(schedule=parse_schedule(options.schedule), engine=options.engine, limits=limits)
+    if options.trace and options.output and os.path.realpath(options.trace) == os.path.realpath(options.output):
+        raise InputError(f"--trace and --output both name {options.output}; give each a file of its own")
+    limits, schedule = flags.limits_of(options), parse_schedule(options.schedule)
     programs = executables(parse(options.file, limits=limits), **flags.call_of(options))
     arguments = read_inputs(options.input, limits)
-    results = numbered("result", [result for program in programs for result in program.run(arguments, how)])
-    types = [type for program in programs for type in program.result_types]
+    watch = Watch(programs, trace=options.trace is not None, stats=options.stats)
+    try:
+        with watch.observers() as observers:
+            how = Options(schedule=schedule, engine=options.engine, limits=limits, observers=observers)
+            results = numbered("result", [result for program in programs for result in program.run(arguments, how)])
+    except Error:
+        if watch.trace and watch.trace.values:
+            save_arrays(options.trace, watch.trace.values)
+        if watch.stats_json():
+            _print(options.format, None, [], watch)
+        raise
     if options.output:
         save_arrays(options.output, results)
-    if options.format == "json":
-        print(json.dumps({"results": list(map(tensor_json, results, results.values(), types))}))
-    else:
-        print("\n".join(map(tensor_text, results, results.values(), types)) or "no results")
+    if watch.trace:
+        save_arrays(options.trace, watch.trace.values)
+    _print(options.format, results, [type for program in programs for type in program.result_types], watch)
     return DONE
+
+
+def _print(format: str, results: dict[str, Array] | None, types: list[TensorType], watch: Watch) -> None:
+    """A run that stopped early has no results."""
+    if format == "json":
+        report: dict[str, Any] = {}
+        if results is not None:
+            report["results"] = list(map(tensor_json, results, results.values(), types))
+        if watch.statistics:
+            report["stats"] = watch.stats_json()
+        print(json.dumps(report))
+        return
+    parts = [] if results is None else ["\n".join(map(tensor_text, results, results.values(), types)) or "no results"]
+    print("\n\n".join([*parts, watch.stats_text()] if watch.statistics else parts))

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from .attributes import Attribute, Opaque
 
 _PLACE_OR_ALIAS = re.compile(r'"((?:[^"\\]|\\.)*)"(?::(\d+)(?::(\d+))?)?|(#[\w$.]+)')
+_MOST_ALIASES = 256  # the user's frame is near the top of a call stack, and many ops can share a very long one
 
 
 def origin_of(location: str | None, aliases: Mapping[str, Attribute]) -> str | None:
     """The first file position, which in a call stack is the innermost frame outside the installed libraries."""
     pending = [_PLACE_OR_ALIAS.finditer(location or "")]
     seen, in_library = set(), None
-    while pending:
+    while pending and len(seen) < _MOST_ALIASES:
         found = next(pending[-1], None)
         if found is None:
             pending.pop()

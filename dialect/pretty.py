@@ -9,13 +9,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .attributes import Attribute, Dense, DenseArray, Elided, Enum, Number, Opaque, Record, Symbol
+from .attributes import Attribute, Dense, DenseArray, Elided, Enum, Number, Record, Symbol
 from .errors import TextError
 from .items import Cursor, tensor_constant
-from .literals import parse_number
 from .program import Operation
 from .records import convolution_record, parse_record
-from .types import F64, I1, I32, I64, FunctionType, ScalarType, TensorType, TupleType, Type
+from .types import I1, I32, I64, FunctionType, ScalarType, TensorType, TupleType, Type
 
 Adapter: TypeAlias = Callable[[Cursor, Operation], FunctionType]
 Reader: TypeAlias = Callable[[Cursor], Attribute]
@@ -46,7 +45,7 @@ def signature(items: Cursor, op: Operation) -> FunctionType:
     return items.function_type()
 
 
-def _short_signature(
+def short_signature(
     items: Cursor, op: Operation, expand: Callable[[Cursor], FunctionType] | None = None
 ) -> FunctionType:
     """A full signature, or a short one: by default, one type for every operand and the result."""
@@ -62,7 +61,7 @@ def _short_signature(
     return FunctionType((type,) * len(op.operands), (type,))
 
 
-def _i64(items: Cursor) -> Attribute:
+def read_i64(items: Cursor) -> Attribute:
     return Number(items.integer(), I64)
 
 
@@ -74,7 +73,7 @@ def _precisions(items: Cursor) -> Attribute:
     return tuple(Enum("precision", word) for word in items.listed("[", Cursor.word))
 
 
-def _keywords(items: Cursor, op: Operation, keywords: dict[str, tuple[str, Reader]]) -> None:
+def read_keywords(items: Cursor, op: Operation, keywords: dict[str, tuple[str, Reader]]) -> None:
     """Read `, keyword = value` for as long as it goes on."""
     needs_comma = bool(op.operands)
     while items.accept("COMMA") is not None if needs_comma else items.sees("WORD"):
@@ -87,35 +86,35 @@ def _keywords(items: Cursor, op: Operation, keywords: dict[str, tuple[str, Reade
         needs_comma = True
 
 
-def _plain(names: str, **keywords: tuple[str, Reader]) -> None:
+def plain_form(names: str, **keywords: tuple[str, Reader]) -> None:
     @adapter(*names.split())
     def read(items: Cursor, op: Operation) -> FunctionType:
         op.operands = items.values()
-        _keywords(items, op, keywords)
-        return _short_signature(items, op)
+        read_keywords(items, op, keywords)
+        return short_signature(items, op)
 
 
-_plain(
+plain_form(
     """abs add and atan2 bitcast_convert cbrt ceil clamp convert cosine count_leading_zeros divide dynamic_pad
     dynamic_reshape dynamic_update_slice exponential exponential_minus_one floor imag is_finite log log_plus_one
     logistic maximum minimum multiply negate not or partition_id popcnt power real real_dynamic_slice remainder
     replica_id reshape round_nearest_afz round_nearest_even rsqrt shift_left shift_right_arithmetic shift_right_logical
-    sign sine sqrt subtract tan tanh uniform_dequantize uniform_quantize xor chlo.square chlo.erf chlo.erfc"""
+    sign sine sqrt subtract tan tanh uniform_dequantize uniform_quantize xor"""
 )
-_plain("broadcast_in_dim", dims=("broadcast_dimensions", _i64_array))
-_plain(
+plain_form("broadcast_in_dim", dims=("broadcast_dimensions", _i64_array))
+plain_form(
     "dynamic_broadcast_in_dim",
     dims=("broadcast_dimensions", _i64_array),
     known_expanding_dims=("known_expanding_dimensions", _i64_array),
     known_nonexpanding_dims=("known_nonexpanding_dimensions", _i64_array),
 )
-_plain("concatenate get_dimension_size", dim=("dimension", _i64))
-_plain("iota dynamic_iota", dim=("iota_dimension", _i64))
-_plain("dot", precision=("precision_config", _precisions))
-_plain("dynamic_slice", sizes=("slice_sizes", _i64_array))
-_plain("reverse", dims=("dimensions", _i64_array))
-_plain("transpose", dims=("permutation", _i64_array))
-_plain(
+plain_form("concatenate get_dimension_size", dim=("dimension", read_i64))
+plain_form("iota dynamic_iota", dim=("iota_dimension", read_i64))
+plain_form("dot", precision=("precision_config", _precisions))
+plain_form("dynamic_slice", sizes=("slice_sizes", _i64_array))
+plain_form("reverse", dims=("dimensions", _i64_array))
+plain_form("transpose", dims=("permutation", _i64_array))
+plain_form(
     "pad",
     low=("edge_padding_low", _i64_array),
     high=("edge_padding_high", _i64_array),
@@ -131,7 +130,7 @@ def _constant(items: Cursor, op: Operation) -> FunctionType:
     add_attributes(op, items.dictionary())
     if op.name == "arith.constant" and not items.sees("TENSOR_LITERAL"):
         return _scalar_constant(items)
-    return FunctionType((), (_tensor_value(items, op),))
+    return FunctionType((), (tensor_value(items, op),))
 
 
 def _scalar_constant(items: Cursor) -> FunctionType:
@@ -143,7 +142,7 @@ def _scalar_constant(items: Cursor) -> FunctionType:
     return FunctionType((), (items.type(),))
 
 
-def _tensor_value(items: Cursor, op: Operation) -> Type:
+def tensor_value(items: Cursor, op: Operation) -> Type:
     literal = items.expect("ALIAS") if items.sees("ALIAS") else items.expect("TENSOR_LITERAL")
     if literal.type == "ALIAS":
         value = literal.value()
@@ -175,7 +174,7 @@ def _select(items: Cursor, op: Operation) -> FunctionType:
         return FunctionType((pred, result, result), (result,))
 
     op.operands = items.values()
-    return _short_signature(items, op, expand)
+    return short_signature(items, op, expand)
 
 
 @adapter("complex")
@@ -187,7 +186,7 @@ def _complex(items: Cursor, op: Operation) -> FunctionType:
         return FunctionType((part, part), (result,))
 
     op.operands = items.values()
-    return _short_signature(items, op, expand)
+    return short_signature(items, op, expand)
 
 
 @adapter("tuple")
@@ -199,7 +198,7 @@ def _tuple(items: Cursor, op: Operation) -> FunctionType:
         return FunctionType(result.elements, (result,))
 
     op.operands = items.values()
-    return _short_signature(items, op, expand)
+    return short_signature(items, op, expand)
 
 
 @adapter("get_tuple_element")
@@ -249,7 +248,7 @@ def _reduce_precision(items: Cursor, op: Operation) -> FunctionType:
     if not bits:
         raise TextError("expected a format like e5m10", offset)
     op.attributes.update(exponent_bits=Number(int(bits[1]), I32), mantissa_bits=Number(int(bits[2]), I32))
-    return _short_signature(items, op)
+    return short_signature(items, op)
 
 
 @adapter("dot_general")
@@ -272,7 +271,7 @@ def _dot_general(items: Cursor, op: Operation) -> FunctionType:
         if role == "batching":
             items.expect("COMMA")
     op.attributes["dot_dimension_numbers"] = numbers
-    _keywords(items, op, {"precision": ("precision_config", _precisions), "algorithm": ("algorithm", algorithm)})
+    read_keywords(items, op, {"precision": ("precision_config", _precisions), "algorithm": ("algorithm", algorithm)})
     return signature(items, op)
 
 
@@ -330,52 +329,3 @@ def _composite(items: Cursor, op: Operation) -> FunctionType:
     if items.sees("("):
         op.regions = items.listed("(", lambda inner: inner.region([]))
     return signature(items, op)
-
-
-@adapter("chlo.top_k")
-def _top_k(items: Cursor, op: Operation) -> FunctionType:
-    inner = items.inside("(")
-    op.operands = [inner.value()]
-    _keywords(inner, op, {"k": ("k", _i64)})
-    inner.finish()
-    return _short_signature(items, op)
-
-
-@adapter("sdy.sharding_constraint", "sdy.reshard")
-def _sharding_constraint(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = [items.value()]
-    op.attributes["sharding"] = Opaque(f"#sdy.sharding<{items.expect('ANGLED').value}>")
-    return _short_signature(items, op)
-
-
-def _f64(items: Cursor) -> Attribute:
-    return parse_number(items.expect("NUMBER").value, F64)
-
-
-_CHECK_KEYWORDS: dict[str, tuple[str, Reader]] = {
-    "tolerance": ("tolerance", _f64),
-    "min_ulp_difference": ("min_ulp_difference", _i64),
-    "max_ulp_difference": ("max_ulp_difference", _i64),
-}
-
-
-@adapter("check.expect_eq", "check.expect_almost_eq", "check.expect_close")
-def _check(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = items.values()
-    _keywords(items, op, _CHECK_KEYWORDS)
-    add_attributes(op, items.dictionary())
-    items.expect("COLON")
-    types = items.types()
-    _keywords(items, op, _CHECK_KEYWORDS)
-    add_attributes(op, items.dictionary())
-    return FunctionType(types * len(op.operands) if len(types) == 1 else types, ())
-
-
-@adapter("check.expect_eq_const", "check.expect_almost_eq_const")
-def _check_constant(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = [items.value()]
-    items.expect("COMMA")
-    type = _tensor_value(items, op)
-    _keywords(items, op, _CHECK_KEYWORDS)
-    add_attributes(op, items.dictionary())
-    return FunctionType((type,), ())

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lark import Token
 
+from . import pretty_guests  # noqa: F401  (its adapters register themselves)
 from .attributes import DenseArray, Opaque
 from .errors import TextError
 from .items import Cursor, Group, Item, use_of
@@ -50,7 +51,8 @@ def _function(items: Cursor, op: Operation) -> FunctionType:
 
 @adapter("reduce")
 def _reduce(items: Cursor, op: Operation) -> FunctionType:
-    inputs, init_values = [], []
+    inputs: list[Value] = []
+    init_values = []
     while not inputs or items.accept("COMMA") is not None:
         pair = items.inside("(")
         inputs.append(pair.value())
@@ -65,7 +67,7 @@ def _reduce(items: Cursor, op: Operation) -> FunctionType:
     op.attributes["dimensions"] = DenseArray(I64, items.integers())
     type = signature(items, op)
     if applied is not None:
-        op.regions = [_applied_region(applied, type)]
+        op.regions = [_applied_region(applied, type, op.location)]
         return type
     items.expect_word("reducer")
     pairs = []
@@ -78,7 +80,7 @@ def _reduce(items: Cursor, op: Operation) -> FunctionType:
     return type
 
 
-def _applied_region(applied: Item, type: FunctionType) -> Region:
+def _applied_region(applied: Item, type: FunctionType, location: str | None) -> Region:
     """The region that `applies stablehlo.add` stands for. As in MLIR, it has the input's element type."""
     name = applied.value.split()[-1]
     offset = (applied.start_pos or 0) + len(applied.value) - len(name)
@@ -87,7 +89,7 @@ def _applied_region(applied: Item, type: FunctionType) -> Region:
     scalar = scalar_tensor(type.inputs[0].element)
     # The offset keeps these names apart from the user's.
     lhs, rhs, result = (Value(f"%{role}.{offset}", scalar, offset) for role in ("lhs", "rhs", "result"))
-    combine = Operation(name, offset, len(name), [lhs, rhs], (scalar, scalar), [result])
+    combine = Operation(name, offset, len(name), [lhs, rhs], (scalar, scalar), [result], location=location)
     return Region([lhs, rhs], [combine, Operation("stablehlo.return", offset, len(name), [result], (scalar,))])
 
 
@@ -136,7 +138,7 @@ def read_unknown_op(items: list[Item], op: Operation, result_count: int) -> Func
     """Take what any syntax shows: the values used, the regions, and the values that it declares for them."""
     flat = list(_flattened(items))
     op.regions = [item.value for item in flat if item.type == "region"]
-    declared = []
+    declared: list[Value] = []
     for item, following in zip(flat, [*flat[1:], None], strict=False):
         if isinstance(item, Token) and item.type == "VALUE":
             is_bound = following is not None and following.type == "EQUAL"

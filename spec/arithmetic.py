@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache, partial
+from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -24,6 +25,8 @@ def arithmetic(name: str, type: ScalarType) -> Elementwise:
         if name in _ON_BITS:
             return lambda *operands: from_bits(_ON_BITS[name](type.bits, *[to_bits(x, type) for x in operands]), type)
         return _through(native_dtype(type), _INTEGER[name], type)
+    if name == "next_after":  # a step of the type itself
+        return np.nextafter
     exact = _FLOAT if type.kind == "float" else _COMPLEX
     if name in exact:
         # f32 has over twice the digits of any narrower type, so rounding twice changes nothing for these.
@@ -146,23 +149,43 @@ def _logistic(x: Array) -> Any:
 
 
 def _each(function: Callable[[float], float], x: Array) -> Array:
-    return np.fromiter(map(function, x.flat), np.float64, x.size).reshape(x.shape)
+    return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
+
+
+def _erf_inv(x: float) -> float:
+    if not abs(x) < 1:
+        return x * math.inf if abs(x) == 1 else math.nan
+    y = -NormalDist().inv_cdf((1 - abs(x)) / 2) / math.sqrt(2)
+    if abs(x) < 0.5:  # 1 - x has lost digits, which one step of Newton's method brings back
+        y -= (math.erf(y) - abs(x)) * math.sqrt(math.pi) / 2 * math.exp(y * y)
+    return math.copysign(y, x)
+
+
+def _lgamma(x: float) -> float:
+    try:
+        return math.lgamma(x)
+    except (ValueError, OverflowError):  # at a pole, or beyond f64
+        return math.inf
 
 
 _TRANSCENDENTAL: dict[str, Elementwise] = {
-    "atan2": np.arctan2,
+    **{name: getattr(np, f"arc{name[1:]}") for name in ("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh")},
     "cbrt": np.cbrt,
+    "cosh": np.cosh,
     "cosine": np.cos,
     "erf": partial(_each, math.erf),
+    "erf_inv": partial(_each, _erf_inv),
     "erfc": partial(_each, math.erfc),
     "exponential": np.exp,
     "exponential_minus_one": np.expm1,
+    "lgamma": partial(_each, _lgamma),
     "log": np.log,
     "log_plus_one": np.log1p,
     "logistic": _logistic,
     "power": np.power,
     "rsqrt": lambda x: np.divide(1, np.sqrt(x)),
     "sine": np.sin,
+    "sinh": np.sinh,
     "tan": np.tan,
     "tanh": np.tanh,
 }
@@ -230,7 +253,7 @@ def comparison(direction: str, type: ScalarType, *, total_order: bool = False) -
 
 def reduce_precision(values: Array, type: ScalarType, exponent_bits: int, mantissa_bits: int) -> Array:
     """Round the mantissa to nearest even, then send what the exponent cannot hold to infinity or zero."""
-    own = ml_dtypes.finfo(type.dtype)
+    own = float_info(type)
     x = values.astype(np.float64)
     if mantissa_bits < own.nmant:
         exponent = np.maximum(np.frexp(x)[1] - 1, own.minexp)
@@ -243,7 +266,13 @@ def reduce_precision(values: Array, type: ScalarType, exponent_bits: int, mantis
         bias = (1 << exponent_bits - 1) - 1
         x = np.where(np.abs(x) >= 2.0 ** (bias + 1), np.copysign(np.inf, x), x)
         x = np.where(np.abs(x) < 2.0 ** (1 - bias), np.copysign(0, x), x)
+    if mantissa_bits == 0:  # with no mantissa, nothing tells NaN from infinity
+        return round_to_float(np.where(np.isnan(x), np.inf, x), type.dtype)
     return np.where(np.isnan(x), values, round_to_float(np.asarray(x), type.dtype))
+
+
+def float_info(type: ScalarType) -> Any:
+    return ml_dtypes.finfo(type.dtype)  # type: ignore[no-untyped-call]
 
 
 def complex_of(part: ScalarType) -> ScalarType | None:

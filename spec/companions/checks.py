@@ -82,8 +82,10 @@ class _Close(Check):
             return super().agree(actual, expected, element)
         one, other = (to_expressed(values, element) for values in (actual, expected))
         distance = ulp_distance(one, other, element.expressed)
+        # An overflow is no rounding error: the greatest finite number is as far from infinity as any other.
+        distance = np.where((np.isfinite(one) & np.isfinite(other)) | (one == other), distance, ~np.uint64(0))
         is_close = (distance >= self.min_ulp_difference) & (distance <= self.max_ulp_difference)
-        return np.where(np.isnan(one) | np.isnan(other), np.isnan(one) & np.isnan(other), is_close)
+        return is_close | (np.isnan(one) & np.isnan(other))
 
 
 class _AgainstConstant(Check):

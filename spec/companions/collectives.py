@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dialect.types import Array, Shape, Size, TensorType
+from ...dialect.types import I32, Array, Shape, Size, TensorType
 from ..attribute_fields import Flag, Integer, Matrix, Rows
 from ..collective import (
     Collective,
@@ -19,7 +19,7 @@ from ..collective import (
 )
 from ..constraints import Findings
 from ..execution import Execution
-from ..predicates import dim, has_element, has_shape, is_unique
+from ..predicates import are_compatible, dim, has_element, has_shape, is_unique
 from ..process_grid import Groups
 from ..quantization import zero_of
 from ..signature import Tensor, Tensors
@@ -148,13 +148,18 @@ class CollectiveBroadcast(Collective, name="collective_broadcast"):
     results = Tensors(None)
 
     def why_unsupported(self) -> str | None:
-        return "has_dynamic_root is not in the standard" if self.has_dynamic_root else None
+        return "qreduce does not run has_dynamic_root" if self.has_dynamic_root else None
 
     def outside_every_group(self, operands: Sequence[Array]) -> list[Array]:
         return list(map(_zeros, operands, self.operands))
 
     def evaluate(self, operands: Members, execution: Execution) -> list[list[Array]]:
         return [list(operands[0]) for _ in operands]
+
+
+def _lists_a_root_for_each(op: CollectiveBroadcast) -> bool:
+    count = len(op.operands) - 1
+    return count > 0 and are_compatible(op.operands[-1], TensorType((count,), I32))
 
 
 require(
@@ -165,6 +170,11 @@ require(
         "type(result) = type(operand)",
         ("the results are", lambda op: op.results),
         ("the operands are", lambda op: op.operands[: -1 if op.has_dynamic_root else None]),
+    ),
+    c4=holds(
+        "with has_dynamic_root, N > 0 operands are followed by their roots in a tensor<Nxi32>",
+        lambda op: _lists_a_root_for_each(op) if op.has_dynamic_root else op.operands,
+        "operands",
     ),
 )
 

@@ -1,6 +1,6 @@
-"""What dot_general and convolution have in common: their sums of products, and their rules for quantized types."""
+"""What dot_general and convolution have in common: their element types, and their rules for quantized ones."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..op import Op
 from ..predicates import have_same_element
 from ..quantization import dequantize_op_quantize
 from ..signature import ANY, Tensor
+from .products import Accumulate, add_matmul, are_exact_in_f64, float_summation
 from .rules import Rule, holds, tensors
 
 
@@ -23,39 +24,38 @@ class Contraction(Op):
     precision_config: Precisions
     result = Tensor(None, ANY)
 
+    @property
+    def terms(self) -> int:
+        """How many products make one element of the result, while the op is running."""
+        raise NotImplementedError
+
+    @property
+    def accumulation_type(self) -> ScalarType | None:
+        """None where the op leaves it to the backend."""
+        return None
+
+    def sums(self, lhs: Array, rhs: Array, accumulate: Accumulate) -> Array:
+        """The result, which has elements, in the dtype of the operands."""
+        raise NotImplementedError
+
     def contract(self, lhs: Array, rhs: Array) -> Array:
         """The op on values of the expressed types."""
-        raise NotImplementedError
+        left, right, result = (tensor.element.expressed for tensor in (self.lhs, self.rhs, self.result))
+        accumulate: Accumulate = add_matmul
+        if left.kind in ("float", "complex"):
+            summed, accumulate = float_summation(left, result, self.accumulation_type, self.terms)
+            wide = summed
+        else:  # integers wrap, so that their order does not matter
+            summed = SCALAR_TYPES["ui64"] if left.kind == "unsigned" else I64
+            wide = F64 if are_exact_in_f64(lhs, rhs, left, self.terms) else summed
+        total = self.sums(convert(lhs, left, wide), convert(rhs, right, wide), accumulate)
+        return convert(total.astype(summed.dtype, copy=False), summed, result)
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         elements = [self.lhs.element, self.rhs.element]
         if 0 in self.static_result_shape:
             return [np.empty(self.static_result_shape, self.result.element.dtype)]
         return [dequantize_op_quantize(self.contract, operands, elements, self.result.element)]
-
-    def sum_of_products(self, pairs: Iterable[tuple[Array, Array]], shape: Sequence[int], terms: int) -> Array:
-        """The sum of the matrix products of `pairs`, in which each element of the result has `terms` terms.
-
-        The standard leaves the order open. Integers wrap, so that theirs does not matter. Floats are summed in f64
-        and rounded once, which is as near to every order as one answer can be.
-        """
-        lhs, rhs, result = (tensor.element.expressed for tensor in (self.lhs, self.rhs, self.result))
-        wide = _working_type(lhs, rhs, terms)
-        total = np.zeros(shape, wide.dtype)
-        for left, right in pairs:
-            total += np.matmul(convert(left, lhs, wide), convert(right, rhs, wide))
-        if lhs.kind in ("float", "complex") or wide is not F64:
-            return convert(total, wide, result)
-        return convert(total.astype(np.int64), I64, result)
-
-
-def _working_type(lhs: ScalarType, rhs: ScalarType, terms: int) -> ScalarType:
-    if lhs.kind == "complex":
-        return SCALAR_TYPES["complex<f64>"]
-    # BLAS has only floats, but f64 is exact for integers below 2^53.
-    if lhs.kind == "float" or terms << lhs.bits + rhs.bits <= 1 << 53:
-        return F64
-    return SCALAR_TYPES["ui64"] if lhs.kind == "unsigned" else I64
 
 
 def quantized_dimension(element: ElementType) -> int | None:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ...dialect.attributes import Attribute
 from ...dialect.program import Function
 from ...dialect.types import I1, I32, TupleType, Type, scalar_tensor
-from ..attribute_fields import FunctionName, Integer32, Text
+from ..attribute_fields import AttributeField, FunctionName, Integer32, Text
 from ..constraints import Findings, Unevaluable
 from ..execution import Datum, Execution, Invoke, Steps
 from ..op import Control, Op
@@ -157,13 +158,19 @@ class Call(Caller, name="func.call"):
 require(Call, undefined_function=_IS_DEFINED, call_signature=_PASSES_ITS_INPUTS & _GETS_ITS_OUTPUTS)
 
 
+class _Dictionary(AttributeField[dict[str, Attribute]]):
+    description = "a dictionary of attributes"
+
+    def decode(self, attribute: Attribute) -> dict[str, Attribute] | None:
+        return attribute if isinstance(attribute, dict) else None
+
+
 class Composite(Caller, name="composite"):
     """An op of another library, with a function that does the same. That function is what runs."""
 
-    ignored_attributes = ("composite_attributes",)
-
     inputs = AnyValues("i1")
     op_name = Text("i2", key="name")
+    composite_attributes = _Dictionary("i3", default={})
     callee = FunctionName("i4", key="decomposition")
     version = Integer32("i5", default=0)
     regions = Bodies("i6")

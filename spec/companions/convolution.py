@@ -1,7 +1,6 @@
 """convolution."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +12,7 @@ from ..predicates import are_axes, dim, is_unique, sizes_differ
 from ..windows import Padding, WindowAxis, is_padding
 from . import contraction
 from .contraction import Contraction, quantized_dimension
+from .products import Accumulate
 from .rules import Rule, holds, positive, require, result_shape
 
 
@@ -74,27 +74,29 @@ class Convolution(Contraction, name="convolution"):
         sizes.append(dim(self.rhs, self.kernel_output_feature_dimension))
         return [tuple(sizes[self.output_dimensions.index(d)] for d in range(len(sizes)))]
 
-    def contract(self, lhs: Array, rhs: Array) -> Array:
+    @property
+    def terms(self) -> int:
+        return math.prod(self.rhs.static_shape[d] for d in self.kernel_dimensions[:-1])
+
+    def sums(self, lhs: Array, rhs: Array, accumulate: Accumulate) -> Array:
         batch, *spatial, features = (self.static_result_shape[d] for d in self.output_dimensions)
         groups = self.feature_group_count * self.batch_group_count
         lhs, rhs = lhs.transpose(self.input_dimensions), rhs.transpose(self.kernel_dimensions)
-        rhs = np.flip(rhs, tuple(d for d, is_reversed in enumerate(self.window_reversal) if is_reversed))
         depth, rows = rhs.shape[-2], batch * math.prod(spatial)
         if self.batch_group_count > 1:
             lhs = lhs.reshape(groups, batch, *lhs.shape[1:])
         else:
             lhs = np.moveaxis(lhs.reshape(*lhs.shape[:-1], groups, depth), -2, 0)
-
-        def taps() -> Iterator[tuple[Array, Array]]:
-            """For each element of the window, what it meets in every position, and its weights."""
-            for offsets in np.ndindex(rhs.shape[:-2]) if depth else ():
-                reaches = list(map(WindowAxis.reach, self.window, offsets, lhs.shape[2:-1], spatial))
-                met = np.zeros((groups, batch, *spatial, depth), lhs.dtype)
-                met[:, :, *(windows for windows, _ in reaches)] = lhs[:, :, *(inputs for _, inputs in reaches)]
-                weights = rhs[offsets].reshape(depth, groups, features // groups)
-                yield met.reshape(groups, rows, depth), weights.swapaxes(0, 1)
-
-        total = self.sum_of_products(taps(), (groups, rows, features // groups), math.prod(rhs.shape[:-1]))
+        total = np.zeros((groups, rows, features // groups), lhs.dtype)
+        # Each element of the kernel meets one element of the window, in every position of the window.
+        for tap in np.ndindex(rhs.shape[:-2]) if depth else ():
+            flips = zip(tap, self.window, self.window_reversal, strict=True)
+            offsets = [axis.size - 1 - offset if is_reversed else offset for offset, axis, is_reversed in flips]
+            reaches = list(map(WindowAxis.reach, self.window, offsets, lhs.shape[2:-1], spatial))
+            met = np.zeros((groups, batch, *spatial, depth), lhs.dtype)
+            met[:, :, *(windows for windows, _ in reaches)] = lhs[:, :, *(inputs for _, inputs in reaches)]
+            weights = rhs[tap].reshape(depth, groups, features // groups)
+            accumulate(total, met.reshape(groups, rows, depth), weights.swapaxes(0, 1))
         return total.swapaxes(0, 1).reshape(batch, *spatial, features).transpose(np.argsort(self.output_dimensions))
 
 

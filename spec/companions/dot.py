@@ -3,15 +3,19 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from ...dialect.attributes import Attribute, Opaque
 from ...dialect.types import F32, SCALAR_TYPES, Array, ScalarType, Shape, TensorType
 from .. import indexing
 from ..arithmetic import reduce_precision
-from ..attribute_fields import Integer, Integers, Numbers, Precisions
+from ..attribute_fields import AttributeField, Integer, Integers, Numbers, Precisions
 from ..constraints import Findings
 from ..conversion import convert
 from ..predicates import merged
 from . import contraction
 from .contraction import Contraction, on_elements, quantized_dimension
+from .products import Accumulate
 from .rules import Rule, axes, holds, positive, require, result_shape, unique
 
 
@@ -33,10 +37,15 @@ class DotProduct(Contraction):
         batch = merged([_sizes(self.lhs, lhs_batch), _sizes(self.rhs, rhs_batch)]) or ()
         return [batch + _sizes(self.lhs, lhs_free) + _sizes(self.rhs, rhs_free)]
 
-    def contract(self, lhs: Array, rhs: Array) -> Array:
+    @property
+    def terms(self) -> int:
+        return math.prod(self.lhs.static_shape[d] for d in self.lhs_contracting_dimensions)
+
+    def sums(self, lhs: Array, rhs: Array, accumulate: Accumulate) -> Array:
         left, right = _as_matrices(lhs, self.roles("lhs")), _as_matrices(rhs, self.roles("rhs")).swapaxes(1, 2)
-        product = self.sum_of_products([(left, right)], (*left.shape[:2], right.shape[2]), left.shape[2])
-        return product.reshape(self.static_result_shape)
+        total = np.zeros((*left.shape[:2], right.shape[2]), lhs.dtype)
+        accumulate(total, left, right)
+        return total.reshape(self.static_result_shape)
 
 
 def _sizes(tensor: TensorType, axes: list[int]) -> Shape:
@@ -48,7 +57,21 @@ def _as_matrices(operand: Array, roles: tuple[list[int], list[int], list[int]]) 
     return operand.transpose([d for role in roles for d in role]).reshape(sizes)
 
 
-_PRECISION_FIELDS = ("lhs_precision_type", "rhs_precision_type", "accumulation_type", "allow_imprecise_accumulation")
+_FLOAT_NAMES = ("tf32", *(name for name, type in SCALAR_TYPES.items() if type.kind == "float"))
+
+
+class _Word(AttributeField[str]):
+    """A field of an algorithm. It is empty if there is no algorithm."""
+
+    def __init__(self, label: str, within: Numbers, words: tuple[str, ...], description: str, key: str = "") -> None:
+        super().__init__(label, default="", within=within, key=key)
+        self.words, self.description = words, description
+
+    def decode(self, attribute: Attribute) -> str | None:
+        return attribute.text if isinstance(attribute, Opaque) and attribute.text in self.words else None
+
+
+_A_FLOAT = _FLOAT_NAMES, "a float type or tf32"
 
 
 class DotGeneral(DotProduct, name="dot_general"):
@@ -60,22 +83,30 @@ class DotGeneral(DotProduct, name="dot_general"):
     lhs_contracting_dimensions = Integers("i5", default=(), within=dot_dimension_numbers)
     rhs_contracting_dimensions = Integers("i6", default=(), within=dot_dimension_numbers)
     precision_config = Precisions("i7", default=("DEFAULT", "DEFAULT"))
-    algorithm = Numbers("i8", "stablehlo.dot_algorithm", optional=True, unused=_PRECISION_FIELDS)
+    algorithm = Numbers("i8", "stablehlo.dot_algorithm", optional=True)
+    lhs_precision_type = _Word("i8", algorithm, *_A_FLOAT)
+    rhs_precision_type = _Word("i9", algorithm, *_A_FLOAT)
+    accumulation = _Word("i10", algorithm, *_A_FLOAT, key="accumulation_type")
     lhs_component_count = Integer("i11", default=1, within=algorithm)
     rhs_component_count = Integer("i12", default=1, within=algorithm)
     num_primitive_operations = Integer("i13", default=1, within=algorithm)
+    allow_imprecise_accumulation = _Word("i14", algorithm, ("true", "false"), "true or false")
+
+    @property
+    def accumulation_type(self) -> ScalarType | None:
+        return SCALAR_TYPES.get(self.accumulation)
 
     def contract(self, lhs: Array, rhs: Array) -> Array:
         return super().contract(self._rounded(lhs, "lhs"), self._rounded(rhs, "rhs"))
 
     def _rounded(self, operand: Array, side: str) -> Array:
         """An algorithm of one product rounds the operands first. One of several products is there to undo that."""
-        name, type = self.algorithm.fields.get(f"{side}_precision_type"), getattr(self, side).element.expressed
+        name, type = getattr(self, f"{side}_precision_type"), getattr(self, side).element.expressed
         if type.kind != "float" or self.num_primitive_operations != 1:
             return operand
         if name == "tf32":
             return convert(reduce_precision(convert(operand, type, F32), F32, 8, 10), F32, type)
-        precision: ScalarType = SCALAR_TYPES.get(str(name), type)
+        precision: ScalarType = SCALAR_TYPES.get(name, type)
         return convert(convert(operand, type, precision), precision, type)
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...dialect.types import QuantizedType, TensorType
-from ..arithmetic import Elementwise, arithmetic, comparison, complex_of, make_complex, reduce_precision
+from ...dialect.types import QuantizedType
+from ..arithmetic import Elementwise, arithmetic, comparison, reduce_precision
 from ..attribute_fields import Choice, Integer32
 from ..constraints import Finding, Findings
 from ..conversion import convert, widen
 from ..pointwise import Pointwise
-from ..predicates import has_element, have_same_element, have_same_shape, merged, sizes_differ
+from ..predicates import have_same_element, have_same_shape, merged
 from ..signature import (
     ANY,
     BOOLEAN,
@@ -25,7 +25,17 @@ from ..signature import (
     Elements,
     Tensor,
 )
-from .rules import Rule, holds, not_negative, positive, require, same_baseline_element, same_shape, same_type, tensors
+from .broadcasting import with_broadcasts
+from .rules import (
+    Rule,
+    holds,
+    not_negative,
+    positive,
+    require,
+    same_baseline_element,
+    same_shape,
+    tensors,
+)
 
 _REAL = FLOAT | PER_TENSOR
 _INEXACT = FLOAT | COMPLEX | PER_TENSOR
@@ -35,28 +45,12 @@ _NUMERIC = INTEGER | _INEXACT
 def no_implicit_broadcast(names: str) -> Rule:
     def check(op: Pointwise) -> Findings:
         for message in have_same_shape(tensors(op, names)):
-            yield Finding(str(message), _broadcast_advice(op, names.split()))
+            rows = zip(op.operand_fields, op.operation.operands, strict=True)
+            operands = {value.name: getattr(op, row.name) for row, value in rows if row.name in names.split()}
+            is_result_wrong = merged(type.shape for type in operands.values()) is not None
+            yield message if is_result_wrong else with_broadcasts(str(message), operands, op.result.shape)
 
     return same_shape(names)._replace(check=check)
-
-
-def _broadcast_advice(op: Pointwise, names: list[str]) -> str | None:
-    """Spell out the broadcast that NumPy would have made without being asked."""
-    operands = zip(op.operand_fields, op.operation.operands, op.operand_types, strict=True)
-    typed = [(value.name, type) for row, value, type in operands if row.name in names and isinstance(type, TensorType)]
-    if merged(type.shape for _, type in typed) is not None:
-        return None
-    target = op.result.shape
-    for name, type in typed:
-        lead = len(target) - type.rank
-        fits = lead >= 0 and not any(
-            size != 1 and sizes_differ(size, to) for size, to in zip(type.shape, target[lead:], strict=True)
-        )
-        if fits and merged([type.shape, target]) is None:
-            dims = list(range(lead, len(target)))
-            line = f"stablehlo.broadcast_in_dim {name}, dims = {dims} : ({type}) -> {type.with_shape(target)}"
-            return f"StableHLO never broadcasts by itself; insert `%wide = {line}` and use %wide"
-    return None
 
 
 def _same_baseline_type(names: str) -> Rule:
@@ -77,7 +71,8 @@ class Arithmetic(Pointwise):
 
 
 _FAMILIES: list[tuple[str, Elements, str]] = [
-    ("operand", _REAL, "ceil floor round_nearest_afz round_nearest_even chlo.erf chlo.erfc"),
+    ("operand", _REAL, "ceil floor round_nearest_afz round_nearest_even chlo.erf chlo.erfc chlo.erf_inv chlo.lgamma"),
+    ("operand", _INEXACT, "chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.cosh chlo.sinh"),
     ("operand", _INEXACT, "cbrt cosine exponential exponential_minus_one log log_plus_one logistic"),
     ("operand", _INEXACT, "rsqrt sine sqrt tan tanh"),
     ("operand", _NUMERIC, "negate chlo.square"),
@@ -85,6 +80,7 @@ _FAMILIES: list[tuple[str, Elements, str]] = [
     ("operand", INTEGER, "count_leading_zeros popcnt"),
     ("operand", BOOLEAN | INTEGER, "not"),
     ("lhs rhs", _INEXACT, "atan2"),
+    ("lhs rhs", FLOAT, "chlo.next_after"),
     ("lhs rhs", _NUMERIC, "divide power remainder subtract"),
     ("lhs rhs", NOT_PER_AXIS, "maximum minimum multiply"),
     ("lhs rhs", BOOLEAN | INTEGER, "and or xor"),
@@ -154,71 +150,6 @@ require(
         "quantization_dimension(rhs) in [None, quantization_dimension(result)]",
         lambda a, b, c: b.dimension in (None, c.dimension),
     ).after("c5"),
-)
-
-
-def _result_is_real_part(op: Any) -> Findings:
-    if op.operand.element.kind == "complex":
-        yield from has_element("result", op.result, op.operand.element.part, "the type of the operand's parts")
-    else:
-        yield from have_same_element(tensors(op, "operand result"), up_to_baseline=True)
-
-
-class Abs(Arithmetic, name="abs"):
-    """The magnitude of each element."""
-
-    operand = Tensor("i1", SIGNED | _INEXACT)
-
-
-class Real(Pointwise, name="real"):
-    """The real part of each element."""
-
-    operand = Tensor("i1", FLOAT | COMPLEX)
-
-    def on_plain_values(self) -> Elementwise:
-        return np.real if self.operand.element.kind == "complex" else np.asarray
-
-
-class Imag(Pointwise, name="imag"):
-    """The imaginary part of each element, which is 0 for a float."""
-
-    operand = Tensor("i1", FLOAT | COMPLEX)
-
-    def on_plain_values(self) -> Elementwise:
-        return np.imag if self.operand.element.kind == "complex" else np.zeros_like
-
-
-for _op in (Abs, Real, Imag):
-    require(
-        _op,
-        c1=same_shape("operand result"),
-        c2=Rule(
-            "baseline_element_type(result) = "
-            "is_complex(operand) ? complex_element_type(operand) : baseline_element_type(operand)",
-            _result_is_real_part,
-        ),
-    )
-
-
-class Complex(Pointwise, name="complex"):
-    """Makes complex numbers from their real and imaginary parts."""
-
-    lhs = Tensor("i1", FLOAT)
-    rhs = Tensor("i2", FLOAT)
-
-    def on_plain_values(self) -> Elementwise:
-        return make_complex
-
-
-require(
-    Complex,
-    c1=same_type("lhs rhs"),
-    c2=same_shape("lhs rhs result").after("c1"),
-    c3=holds(
-        "element_type(result) = complex<element_type(lhs)>",
-        lambda op: op.result.element is complex_of(op.lhs.element),
-        *("lhs", "result"),
-    ),
 )
 
 

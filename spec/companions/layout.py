@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...dialect.diagnostics import counted
 from ...dialect.types import Array, QuantizedType, Shape, Size, TensorType, shape_text
 from ..attribute_fields import Integers
 from ..constraints import Finding, Findings
@@ -42,7 +43,8 @@ class Rearrangement(Op):
     @property
     def shape(self) -> Shape:
         """All that is known of the result's shape."""
-        return merged([self.result_shapes()[0], self.result.shape]) or self.result.shape
+        stated = self.result.shape
+        return merged([self.result_shapes()[0], stated]) or stated
 
 
 def _keeps_elements(*, scales_may_repeat: bool = False) -> Rule:
@@ -85,7 +87,7 @@ def _keeps_size(op: Reshape) -> Findings:
     before, after = op.operand.size, _product(op.shape)
     if sizes_differ(before, after):
         operand, result = shape_text(op.operand.shape), shape_text(op.shape)
-        message = f"the operand {operand} has {before} elements, but the result {result} has {after}"
+        message = f"the operand {operand} has {counted(before or 0, 'element')}, but the result {result} has {after}"
         yield Finding(message, "a reshape only regroups elements; broadcast_in_dim repeats them, and slice drops some")
 
 
@@ -96,7 +98,8 @@ def _keeps_quantized_axis(op: Reshape) -> Findings:
     if op.per_axis:
         before, after = split(op.operand.shape, op.per_axis[0].dimension), split(op.shape, op.per_axis[1].dimension)
         if merged([before, after]) is None:
-            yield f"the sizes before, at and after the quantized axis change from {shape_text(before)} to {shape_text(after)}"
+            change = f"from {shape_text(before)} to {shape_text(after)}"
+            yield f"the sizes before, at and after the quantized axis change {change}"
 
 
 _RESHAPE_RULES = {
@@ -143,7 +146,8 @@ def _sizes_are_kept_or_grow_from_one(op: BroadcastInDim) -> Findings:
     for d, target in enumerate(op.broadcast_dimensions):
         size = op.operand.shape[d]
         if size != 1 and sizes_differ(size, op.shape[target]):
-            yield f"axis {d} of the operand has size {size}, which cannot become the {op.shape[target]} of result axis {target}"
+            wanted = f"the {op.shape[target]} of result axis {target}"
+            yield f"axis {d} of the operand has size {size}, which cannot become {wanted}"
 
 
 def _quantized_axis_follows(op: BroadcastInDim) -> Findings:
@@ -248,7 +252,8 @@ def _bits_add_up(op: BitcastConvert) -> Findings:
     if max(before, after) % min(before, after):
         yield f"{before} bits and {after} bits do not divide each other"
     elif after > before and (op.operand.rank == 0 or sizes_differ(op.operand.shape[-1], after // before)):
-        yield f"the operand's last axis must hold the {after // before} parts of each {op.result.element}, but it is {op.operand}"
+        parts = f"the {after // before} parts of each {op.result.element}"
+        yield f"the operand's last axis must hold {parts}, but it is {op.operand}"
     else:
         yield from has_shape("result", op.result, op.result_shapes()[0])
 

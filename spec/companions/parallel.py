@@ -15,10 +15,10 @@ from ...dialect.types import Array, TensorType, Type
 from ..attribute_fields import AttributeField
 from ..constraints import Finding, Findings
 from ..execution import Datum, Execution, Invoke, Launch, Share, Steps
-from ..op import Control
+from ..op import Control, Op
 from ..predicates import are_compatible
 from ..process_grid import Grid
-from ..signature import ANY, AnyValues, Body, Tensors
+from ..signature import ANY, AnyValues, Body, Tensor, Tensors
 from ..windows import sliced
 from .control_flow import KEEPS_ITS_TYPES, Identity, are_defined
 from .rules import Rule, require, same_types
@@ -230,6 +230,17 @@ class ShardingConstraint(Identity, name="sdy.sharding_constraint"):
 
 class Reshard(ShardingConstraint, name="sdy.reshard"):
     """Gives its operand back. The sharding changes no value."""
+
+
+class ShardingGroup(Op, name="sdy.sharding_group"):
+    """Asks that tensors be sharded alike, which changes no value."""
+
+    ignored_attributes = ("group_id",)
+
+    input = Tensor("i1", ANY)
+
+    def evaluate(self, operands: Sequence[Datum], execution: Execution) -> list[Datum]:
+        return []
 
 
 require(ShardingConstraint, result_type=KEEPS_ITS_TYPES)

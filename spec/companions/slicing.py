@@ -12,7 +12,7 @@ from ..execution import Execution
 from ..op import Op, first
 from ..predicates import have_same_shape, is_axis, merged, numbered
 from ..signature import INTEGER, Tensor, Tensors
-from ..windows import dilated, pad
+from ..windows import dilated, pad, sliced
 from .rules import (
     Rule,
     SizesOperand,
@@ -45,7 +45,7 @@ class Slice(Op, name="slice"):
         return [tuple(None if None in bounds else -((bounds[0] - bounds[1]) // bounds[2]) for bounds in self.ranges)]
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
-        return [operands[0][(*(slice(*bounds) for bounds in self.ranges), ...)]]
+        return [sliced(operands[0], (slice(*bounds) for bounds in self.ranges))]
 
 
 class RealDynamicSlice(Slice, name="real_dynamic_slice"):

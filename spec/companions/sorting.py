@@ -53,7 +53,7 @@ require(
 
 
 class Sort(Op, name="sort"):
-    """Sorts `inputs` together along `dimension`. `comparator` is true where its left goes first. It is always stable."""
+    """Sorts `inputs` together along `dimension`. `comparator` is true where its left goes first. Ties keep order."""
 
     inputs = Tensors("i1")
     dimension = Integer("i2", default=-1)
@@ -66,10 +66,25 @@ class Sort(Op, name="sort"):
             return list(operands)
         rows = [np.moveaxis(operand, self.dimension, -1) for operand in operands]
         comparator, width = execution.computation(self.comparator), 1
+        # Most comparators sort by the first input, and NumPy is quick at that.
+        order = np.argsort(widen(rows[0], self.inputs[0].element.storage), axis=-1, kind="stable")
+        guess = [np.take_along_axis(row, order, -1) for row in rows]
+        if _is_stably_sorted(guess, order, comparator):
+            rows, width = guess, order.shape[-1]
         while width < rows[0].shape[-1]:
             order = _merge_order(rows, width, comparator)
             rows, width = [np.take_along_axis(row, order, -1) for row in rows], 2 * width
         return [np.moveaxis(row, -1, self.dimension) for row in rows]
+
+
+def _goes_first(comparator: Computation, some: Sequence[Array], others: Sequence[Array]) -> Array:
+    return comparator(*(side for pair in zip(some, others, strict=True) for side in pair))[0]
+
+
+def _is_stably_sorted(rows: Sequence[Array], order: Array, comparator: Computation) -> bool:
+    earlier, later = [row[..., :-1] for row in rows], [row[..., 1:] for row in rows]
+    is_kept = order[..., :-1] < order[..., 1:]
+    return bool(np.all(~_goes_first(comparator, later, earlier) & (is_kept | _goes_first(comparator, earlier, later))))
 
 
 def _merge_order(rows: Sequence[Array], width: int, comparator: Computation) -> Array:
@@ -81,8 +96,7 @@ def _merge_order(rows: Sequence[Array], width: int, comparator: Computation) -> 
     place = np.broadcast_to(left_end - width, movers[0].shape)
     for step in [width >> power for power in range(1, width.bit_length())] + [1]:
         others = [np.take_along_axis(row, place + (step - 1), -1) for row in rows]
-        (goes_first,) = comparator(*(side for pair in zip(movers, others, strict=True) for side in pair))
-        place = np.where(goes_first, place, place + step)
+        place = np.where(_goes_first(comparator, movers, others), place, place + step)
     # Sorting by place gives a permutation even if the comparator is no order, as with NaN.
     keys = np.array(np.broadcast_to(2 * positions + 1, rows[0].shape))
     keys[..., right] = 2 * place

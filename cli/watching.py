@@ -1,0 +1,102 @@
+"""What `run` shows beside its results: the trace, the statistics and its progress."""
+
+import dataclasses
+import math
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ..analysis.statistics import Statistics
+from ..analysis.trace import Trace
+from ..dialect.diagnostics import abbreviated, printable
+from ..interpreter.evaluator import Frame
+from ..interpreter.executable import Executable
+from ..interpreter.options import Observer
+from ..spec.execution import Datum
+from ..spec.op import Op
+
+_SECONDS_BETWEEN_UPDATES = 0.2
+
+
+class Watch:
+    def __init__(self, programs: Sequence[Executable], *, trace: bool, stats: bool) -> None:
+        self.programs = programs
+        self.trace = Trace(programs) if trace else None
+        self.statistics = Statistics() if stats else None
+
+    @contextmanager
+    def observers(self) -> Iterator[tuple[Observer, ...]]:
+        with ExitStack() as stack:
+            is_terminal = sys.stderr is not None and sys.stderr.isatty()
+            counter = stack.enter_context(_showing_progress(self.programs)) if is_terminal else None
+            yield tuple(observer for observer in (self.trace, self.statistics, counter) if observer)
+
+    def stats_json(self) -> list[dict[str, Any]]:
+        """JSON has no infinity, so it is spelt as in the results."""
+        rows = map(dataclasses.asdict, self.statistics.report() if self.statistics else [])
+        return [{key: str(x) if x in (math.inf, -math.inf) else x for key, x in row.items()} for row in rows]
+
+    def stats_text(self) -> str:
+        from tabulate import tabulate  # only here, as it is slow to load
+
+        rows = [
+            (
+                row.line,
+                printable(row.name),
+                row.op,
+                abbreviated(row.type.removeprefix("!quant.uniform"), 28),
+                "-" if row.minimum is None else f"{_number(row.minimum)} to {_number(row.maximum)}",
+                "-" if row.headroom is None else f"{row.headroom:.2f}",
+                *(row.elements, row.saturated, row.wrapped),
+            )
+            for row in (self.statistics.report() if self.statistics else [])
+        ]
+        if not rows:
+            return "no reduction or quantization ran"
+        headers = "line", "value", "op", "type", "range", "headroom (bits)", "elements", "saturated", "wrapped"
+        sides = "right", *["left"] * 4, *["right"] * 4
+        return tabulate(rows, headers, "plain", disable_numparse=True, colalign=sides)
+
+
+def _number(value: float | None) -> str:
+    return str(value) if isinstance(value, int) and abs(value) < 1 << 70 else f"{value:.5g}"
+
+
+class _OpCounter(Observer):
+    def __init__(self, programs: Sequence[Executable]) -> None:
+        self.outermost = {
+            instruction.op.operation: program.grid.size if program.grid else 1
+            for program in programs
+            if program.function.body
+            for instruction in program.plan.instructions[program.function.body]
+        }
+        self.done = self.in_all = 0
+
+    def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
+        self.in_all += 1
+        self.done += frame.depth == 1 and op.operation in self.outermost
+
+
+@contextmanager
+def _showing_progress(programs: Sequence[Executable]) -> Iterator[Observer]:
+    """The bar counts the entry function's ops. A thread draws it, so that its clock runs during one long op too."""
+    from .progress import progress  # only here, as it is slow to load
+
+    counter, finished = _OpCounter(programs), threading.Event()
+    with progress("running", sum(counter.outermost.values()), "op") as bar:
+
+        def draw() -> None:
+            while not finished.wait(_SECONDS_BETWEEN_UPDATES):
+                bar.set_postfix_str(f"{counter.in_all:,} with those in calls and loops", refresh=False)
+                bar.miniters = 0  # or tqdm learns to skip updates that add nothing
+                bar.update(counter.done - bar.n)
+
+        drawer = threading.Thread(target=draw, daemon=True)
+        drawer.start()
+        try:
+            yield counter
+        finally:
+            finished.set()
+            drawer.join()
