@@ -37,8 +37,10 @@ def refusal(op: Op, errors: Sequence[tuple[str, Finding]]) -> InvalidProgram:
 
 def typed(datum: Datum, value: Value, op: Op) -> Datum:
     """What `op` computed for a value, as an array, if it has the shape that the value's type states."""
-    if not isinstance(datum, np.ndarray | tuple):
-        datum = np.asarray(datum)
+    if not isinstance(datum, tuple):
+        datum, type = np.asarray(datum), value.type
+        if isinstance(type, TensorType) and datum.shape == type.shape and datum.dtype == type.element.dtype:
+            return datum
     if mismatch := _mismatch(datum, value.type):
         raise refusal(op, [("type-mismatch", Finding(f"{value.name} {mismatch}"))])
     return datum

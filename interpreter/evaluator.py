@@ -16,11 +16,12 @@ from ..spec.op import Control, Op
 from ..spec.process_grid import Grid, ProcessId
 from ..spec.schedules import Schedule
 from .deferred import checked_op, typed
+from .kernels.conversions import Source
 from .kernels.registry import kernel_of
 from .meetings import arrival_at, sharing
 from .memory import SMALL, Memory, bytes_of
 from .options import Options
-from .plan import Instruction, Plan
+from .plan import Plan
 from .processes import Arrival, Coroutine, advance, run_grid
 
 _PLACELESS = (CheckFailed, InputError, LimitExceeded, Unsupported)  # spec/ raises these without a place
@@ -38,6 +39,7 @@ class Frame:
     function: Function
     depth: int = 0
     values: dict[Value, Datum] = dataclasses.field(default_factory=dict)
+    parent: "Frame | None" = None  # the frame that invoked this one
 
     @property
     def schedule(self) -> Schedule:
@@ -87,7 +89,7 @@ class Frame:
         values = {value: self.values[value] for value in region.captured}
         values.update(zip(region.arguments, invocation.arguments, strict=True))
         place = grid or self.grid, process or self.process
-        return Frame(self.plan, self.options, self.memory, *place, function, depth, values)._run(region)
+        return Frame(self.plan, self.options, self.memory, *place, function, depth, values, self)._run(region)
 
     def launch(self, launch: Launch) -> list[list[Datum]]:
         grid = launch.grid
@@ -99,14 +101,20 @@ class Frame:
         values, observers = self.values, self.options.observers
         for observer in observers:
             observer.entered(self, region, [values[argument] for argument in region.arguments])
-        for instruction in self.plan.instructions[region]:
-            op = instruction.op
-            operation = op.operation
-            operands = [values[operand] for operand in operation.operands]
+        is_fast = self.options.engine == "fast"
+        for instruction in (self.plan.fused if is_fast and not observers else self.plan.instructions)[region]:
+            op, size = instruction.op, instruction.size
+            operands = [values[operand] for operand in instruction.operands]
+            for position, feed in instruction.feeds.items():
+                operands[position] = Source(operands[position], feed.conversion)
             try:
-                op, size = self._prepared(instruction, operands)
+                if instruction.is_deferred:
+                    op = checked_op(instruction, operands, self.grid)
+                    size = _result_bytes(op)
+                if not self.memory.has_room_for(size):
+                    self.memory.reserve(size)
                 if instruction.is_simple:
-                    results = self.evaluate(op, operands)
+                    results = instruction.kernel(op, operands, self) if is_fast else op.evaluate(operands, self)
                 elif isinstance(op, Control):
                     results = yield from self._control(op, operands, instruction.is_deferred)
                 else:
@@ -115,7 +123,7 @@ class Frame:
                     results = op.outside_every_group(operands) if arrival is None else (yield arrival)
             except (*_PLACELESS, MemoryError) as error:
                 raise _placed(error, op) from None
-            for i, result in enumerate(operation.results):
+            for i, result in enumerate(op.operation.results):
                 values[result] = results[i] = typed(results[i], result, op)
             if size >= SMALL:
                 self.memory.hold(results)
@@ -125,16 +133,6 @@ class Frame:
             for value in instruction.last_uses:
                 del values[value]
         return [values[value] for value in region.returned]
-
-    def _prepared(self, instruction: Instruction, operands: Sequence[Datum]) -> tuple[Op, int]:
-        """The op, checked in full, and the bytes that its results may take."""
-        op, size = instruction.op, instruction.size
-        if instruction.is_deferred:
-            op = checked_op(instruction, operands, self.grid)
-            tensors = [type for type in op.result_types if isinstance(type, TensorType)]
-            size = sum(map(bytes_of, map(TensorType.with_shape, tensors, op.result_shapes())))
-        self.memory.reserve(size)
-        return op, size
 
     def _control(self, op: Control, operands: Sequence[Datum], has_open_sizes: bool) -> Coroutine:
         steps = op.steps(operands, self)
@@ -153,6 +151,11 @@ class Frame:
                 answer = self.launch(request)
             else:
                 answer = yield sharing(op, request)
+
+
+def _result_bytes(op: Op) -> int:
+    tensors = [type for type in op.result_types if isinstance(type, TensorType)]
+    return sum(map(bytes_of, map(TensorType.with_shape, tensors, op.result_shapes())))
 
 
 def _placed(error: BaseException, op: Op) -> Error:

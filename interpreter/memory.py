@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..dialect.errors import LimitExceeded
-from ..dialect.limits import Limits, byte_count
+from ..dialect.limits import Limits
 from ..dialect.types import Array, TensorType, Type
 from ..spec.execution import Datum
 
@@ -35,10 +34,11 @@ class Memory:
         self.limits, self.in_use = limits, 0
         self._held: dict[int, weakref.ref[Array]] = {}
 
-    def reserve(self, size: int) -> None:
-        if self.in_use + size > self.limits.memory:
-            beside = f" beside the {byte_count(self.in_use)} in use" if size <= self.limits.memory else ""
-            raise LimitExceeded(self.limits.refusal("memory", f"its results need {byte_count(size)}{beside}"))
+    def has_room_for(self, size: int) -> bool:
+        return self.in_use + size <= self.limits.memory
+
+    def reserve(self, size: int, what: str = "its result") -> None:
+        self.limits.require_memory(size, what, self.in_use)
 
     def hold(self, values: Sequence[Datum]) -> None:
         """Count the values' memory for as long as anything refers to it."""

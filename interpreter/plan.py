@@ -1,7 +1,8 @@
 """What can be worked out about a region before it runs: its ops, and when each value is last used."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from ..dialect.errors import Unsupported
 from ..dialect.program import Function, Operation, Program, Region, Value, values_used_by
@@ -10,12 +11,19 @@ from ..spec.collective import Collective
 from ..spec.op import Control, Op
 from ..spec.regions import Lanewise, lanewise
 from ..spec.registry import full_name, op_class
+from .fusion import Feed, feeds
+from .kernels.registry import Kernel, kernel_of
 from .memory import MOST_AXES, bytes_of
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
 class Instruction:
     op: Op
+    kernel: Kernel
+    operands: list[Value]  # the op's own, or in place of one the value that feeds it
+    feeds: dict[int, Feed]
     last_uses: list[Value]  # the values that nothing reads after this op
     is_deferred: bool  # some of its constraints can be checked only when it runs
     is_simple: bool  # it neither runs other ops on whole tensors nor waits for other processes
@@ -29,12 +37,15 @@ class Plan:
     def __init__(self, program: Program, entry: Function) -> None:
         self.program = program
         self.instructions: dict[Region, list[Instruction]] = {}
-        self._lanewise: dict[Region, Lanewise | None] = {}
+        self.fused: dict[Region, list[Instruction]] = {}  # for the fast engine, when nobody watches
+        self._remembered: dict[Hashable, Any] = {}
         pending = [self._body(entry, entry.operation)]
         while pending:
             region = pending.pop()
             if region not in self.instructions:
-                self.instructions[region] = self._planned(region)
+                ops = [self._runnable(operation) for operation in region.operations[:-1]]
+                self.instructions[region], fed = _planned(region, ops, {}), feeds(region, ops)
+                self.fused[region] = _planned(region, ops, fed) if fed else self.instructions[region]
                 for instruction in reversed(self.instructions[region]):
                     pending += self.regions_run_by(instruction.op)
 
@@ -44,30 +55,19 @@ class Plan:
         return own + [self._body(self.program.functions[name], op.operation) for name in callees]
 
     def lanewise(self, region: Region) -> Lanewise | None:
-        if region not in self._lanewise:
-            self._lanewise[region] = lanewise(region, self.program)
-        return self._lanewise[region]
+        return self.remembered((region, lanewise), lambda: lanewise(region, self.program))
+
+    def remembered(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        """Something that is the same in every run."""
+        if key not in self._remembered:
+            self._remembered[key] = work_out()
+        known: T = self._remembered[key]
+        return known
 
     def _body(self, function: Function, caller: Operation) -> Region:
         if function.body is None:
             raise Unsupported(f"{self.program.place(caller)}: cannot run @{function.name}, which has no body")
         return function.body
-
-    def _planned(self, region: Region) -> list[Instruction]:
-        ops = [self._runnable(operation) for operation in region.operations[:-1]]
-        needed = set(region.returned)
-        instructions = []
-        for op in reversed(ops):
-            operation = op.operation
-            touched = dict.fromkeys([*values_used_by(operation), *operation.results])
-            last_uses = [value for value in touched if value not in needed]
-            needed.update(touched)
-            inner = [type for r in operation.regions for type in r.type.inputs + r.type.outputs]
-            has_sizes = all(map(is_static, (*op.operand_types, *op.result_types, *inner)))
-            is_deferred = not has_sizes or op.reads_operand_values or isinstance(op, Collective)
-            size = 0 if is_deferred else sum(map(bytes_of, op.result_types))
-            instructions.append(Instruction(op, last_uses, is_deferred, not isinstance(op, Control | Collective), size))
-        return instructions[::-1]
 
     def _runnable(self, operation: Operation) -> Op:
         kind = op_class(operation)
@@ -78,6 +78,27 @@ class Plan:
             if reason is None:
                 return op
         raise Unsupported(f"{self.program.place(operation)}: cannot run {full_name(operation)}: {reason}")
+
+
+def _planned(region: Region, ops: list[Op], fed: dict[Operation, dict[int, Feed]]) -> list[Instruction]:
+    absorbed = {operation for own in fed.values() for feed in own.values() for operation in feed.operations}
+    needed = set(region.returned)
+    instructions = []
+    for op in reversed(ops):
+        if (operation := op.operation) in absorbed:
+            continue
+        own = fed.get(operation, {})
+        operands = [own[i].value if i in own else operand for i, operand in enumerate(operation.operands)]
+        touched = dict.fromkeys([*operands, *values_used_by(operation)[len(operands) :], *operation.results])
+        last_uses = [value for value in touched if value not in needed]
+        needed.update(touched)
+        inner = [type for r in operation.regions for type in r.type.inputs + r.type.outputs]
+        has_sizes = all(map(is_static, (*op.operand_types, *op.result_types, *inner)))
+        is_deferred = not has_sizes or op.reads_operand_values or isinstance(op, Collective)
+        size = 0 if is_deferred else sum(map(bytes_of, op.result_types))
+        is_simple = not isinstance(op, Control | Collective)
+        instructions.append(Instruction(op, kernel_of(op), operands, own, last_uses, is_deferred, is_simple, size))
+    return instructions[::-1]
 
 
 def why_unrunnable(type: Type) -> str | None:

@@ -1,26 +1,51 @@
 """stablehlo.all_reduce."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ...dialect.types import Array, ElementType
-from ...spec.execution import Execution
 from ...spec.ops.all_reduce import AllReduce
-from ...spec.quantization import to_destination_type
 from ...spec.reduction import Reduction
-from .folding import fold_lanes
+from ...spec.windows import sliced
+from . import tiling
+from .chains import Arrays
+from .conversions import promotion
+from .folding import Leaves, fold
+from .monoids import Folding, monoid_of
+from .reducers import reducers_of
 from .registry import kernel
+from .tiling import Box, boxes, each
+
+if TYPE_CHECKING:
+    from ..evaluator import Frame
 
 
 @kernel(AllReduce)
-def all_reduce(op: AllReduce, operands: Sequence[Sequence[Array]], frame: Execution) -> list[list[Array]]:
+def all_reduce(op: AllReduce, operands: Sequence[Sequence[Array]], frame: "Frame") -> list[list[Array]]:
     results = [
         reduce_across([member[i] for member in operands], type.element, op, frame) for i, type in enumerate(op.operands)
     ]
     return [results for _ in operands]
 
 
-def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, frame: Execution) -> Array:
-    def leaf(i: int) -> list[Array]:
-        return [to_destination_type(values[i], element, op.accumulators[0])]
+def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, frame: "Frame") -> Array:
+    """Reduce one value from each member of a group."""
+    (reducer,) = reducers_of(op.reducer, frame)
+    conversion, shape, size = promotion(element, op.accumulators[0]), values[0].shape, values[0].size
+    if size and (monoid := monoid_of(reducer, Folding(values, conversion, len(values), None, frame.schedule))):
+        result = np.empty(shape, conversion.destination.dtype)
 
-    return fold_lanes(len(values), leaf, None, frame.computation(op.reducer), frame.schedule, values[0].shape)[0]
+        def total_of(box: Box) -> None:
+            monoid.finish(monoid.combined(monoid.lift(sliced(x, box)) for x in values), sliced(result, box))
+
+        each(total_of, boxes(shape, 2 * tiling.TILE), size * len(values))
+        if monoid.holds(result):
+            return result
+
+    def read(members: Box, lanes: Box) -> Arrays:
+        parts = [sliced(x, lanes) for x in values[members[0]]]
+        return [conversion(np.stack(parts) if len(parts) > 1 else parts[0])]
+
+    return fold(reducer, Leaves((len(values),), shape, read), None, frame.schedule)[0]

@@ -1,23 +1,89 @@
-"""The three batch_norm ops."""
+"""batch_norm_training, batch_norm_grad and batch_norm_inference.
 
-from collections.abc import Sequence
+The standard's decompositions run as they are written, but on formulas: a tensor of the operand's size is computed
+only a tile at a time, when a sum or a result needs it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...dialect.types import Array
+from ...dialect.types import Array, ScalarType
+from ...spec.arithmetic import Elementwise
 from ...spec.batch_norm import BatchNorm, Features
 from ...spec.conversion import constant
-from ...spec.execution import Execution
+from ...spec.schedules import Schedule
+from . import tiling
+from .chains import Arrays
+from .folding import Leaves, fold
+from .quantized import dequantizer, quantizer
+from .reducers import Reducer, Runner
 from .registry import kernel
+from .tiling import Box, boxes, contiguous, each
+
+if TYPE_CHECKING:
+    from ..evaluator import Frame
 
 
-class _AllFeaturesAtOnce(Features):
-    def compute_sum(self, operand: Array) -> Array:
-        features = self.shape[self.feature_index]
-        rows = np.moveaxis(operand, self.feature_index, -1).reshape(self.count, features)
-        return self.schedule.fold(self.count, rows.__getitem__, np.full(features, constant(0, self.type)), self.add)
+class _Formula(NamedTuple):
+    """A function of formulas and arrays, whose three axes are those before, of and after the features."""
+
+    function: Elementwise
+    operands: Sequence[Any]
+
+    def tile(self, box: Box, known: dict[int, Array]) -> Array:
+        if id(self) not in known:
+            tiles = [x.tile(box, known) if isinstance(x, _Formula) else _part(x, box) for x in self.operands]
+            known[id(self)] = self.function(*tiles)
+        return known[id(self)]
+
+
+def _part(x: Array, box: Box) -> Array:
+    return x[tuple(part if size > 1 else slice(None) for part, size in zip(box, x.shape, strict=False))]
+
+
+def _lazy(function: Elementwise) -> Callable[..., Any]:
+    return lambda *xs: _Formula(function, xs) if any(isinstance(x, _Formula) for x in xs) else function(*xs)
+
+
+class _Formulas(Features):
+    def __init__(self, type: ScalarType, shape: tuple[int, int, int], schedule: Schedule) -> None:
+        super().__init__(type, shape, 1, schedule)
+        add = self.add
+        runner = Runner(lambda left, right: [add(left, right)], lambda: lambda left, right: [add(left, right)])
+        self.adder = Reducer((type,), runner, operation="add")
+        self.add, self.subtract, self.multiply, self.divide = map(
+            _lazy, (add, self.subtract, self.multiply, self.divide)
+        )
+
+    def compute_sum(self, operand: Any) -> Array:
+        before, features, after = self.shape
+
+        def read(steps: Box, lanes: Box) -> Arrays:
+            return [contiguous(operand.tile((steps[0], lanes[0], steps[1]), {}).swapaxes(1, 2))]
+
+        leaves = Leaves((before, after), (features,), read, after >= 16)
+        return fold(self.adder, leaves, [constant(0, self.type)], self.schedule)[0]
 
 
 @kernel(BatchNorm)
-def batch_norm(op: BatchNorm, operands: Sequence[Array], frame: Execution) -> list[Array]:
-    return op.evaluate(operands, frame, _AllFeaturesAtOnce)
+def batch_norm(op: BatchNorm, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+    shape, axis = operands[0].shape, op.feature_index
+    if not shape[axis]:
+        return op.evaluate(operands, frame)
+    sizes = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    inputs: list[Any] = []
+    for field, x in zip(op.operand_fields, operands, strict=True):
+        read = dequantizer(getattr(op, field.name).element)
+        inputs.append(_Formula(read, [x.reshape(sizes)]) if field.name in ("operand", "grad_output") else read(x))
+    outputs: Sequence[Any] = op.decomposition(_Formulas(op.operand.element.expressed, sizes, frame.schedule), *inputs)
+    elements = [getattr(op, field.name).element for field in op.result_fields]
+    result, formula = np.empty(sizes, elements[0].dtype), _Formula(quantizer(elements[0]), outputs[:1])
+
+    def fill(box: Box) -> None:
+        result[box] = formula.tile(box, {})
+
+    each(fill, boxes(sizes, tiling.TILE) if result.size else [], result.size)
+    return [result.reshape(shape), *[quantizer(e)(x) for e, x in zip(elements[1:], outputs[1:], strict=True)]]

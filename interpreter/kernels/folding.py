@@ -1,21 +1,130 @@
-"""Folds many lanes at once: the region runs on whole arrays, and only the fold itself is a loop."""
+"""Folds any region in any schedule. The region runs on many lanes at once, and only the fold itself is a loop."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...dialect.types import Array
-from ...spec.execution import Computation
-from ...spec.schedules import Schedule
+from ...spec.reduction import empty_results
+from ...spec.schedules import Blocked, Schedule, Sequential, Tree
+from ...spec.windows import sliced
+from . import tiling
+from .chains import Arrays, Rows, left_fold
+from .conversions import Source
+from .reducers import Reducer
+from .tiling import Box, boxes, boxes_between, contiguous, each, pairwise, shape_of
 
 
-def fold_lanes(
-    count: int,
-    leaf: Callable[[int], Sequence[Array]],
-    init: Sequence[Array] | None,
-    body: Computation,
-    schedule: Schedule,
-    shape: tuple[int, ...],
-) -> list[Array]:
-    start: Sequence[Array] | None = None if init is None else [np.broadcast_to(value, shape) for value in init]
-    return list(schedule.fold(count, leaf, start, lambda left, right: body(*left, *right)))
+class Leaves(NamedTuple):
+    """What is folded: for each input, a tensor with the axes `steps` and then the axes `lanes`."""
+
+    steps: tuple[int, ...]
+    lanes: tuple[int, ...]
+    read: Callable[[Box, Box], Arrays]  # a box of it, in the accumulators' types
+    is_transposed: bool = False  # neighbours in memory are steps of one lane
+
+
+def leaves_of(sources: Sequence[Source], rank: int) -> Leaves:
+    """Tensors whose first `rank` axes are folded."""
+
+    def read(steps: Box, lanes: Box) -> Arrays:
+        return [conversion(contiguous(sliced(array, steps + lanes))) for array, conversion in sources]
+
+    x = sources[0].array
+    return Leaves(x.shape[:rank], x.shape[rank:], read, run_length(x, range(rank)) >= 16)
+
+
+def run_length(x: Array, axes: Sequence[int]) -> int:
+    """How many elements along `axes` lie closer together in memory than neighbours along any other axis."""
+    length = 1
+    for axis in sorted(range(x.ndim), key=lambda axis: abs(x.strides[axis]) or math.inf):
+        if axis not in axes and x.shape[axis] > 1:
+            break
+        length *= x.shape[axis]
+    return length
+
+
+def fold(reducer: Reducer, leaves: Leaves, init: Arrays | None, schedule: Schedule) -> list[Array]:
+    count, results = math.prod(leaves.steps), empty_results(leaves.lanes, reducer.elements)
+    if not results[0].size:
+        return results
+    # Across memory, a tile needs some height to use the cache lines that it loads.
+    height = 2 if not leaves.is_transposed else 512 if reducer.is_ufunc and type(schedule) is Sequential else 32
+    most_lanes = tiling.TILE // max(min(height, count), 1)
+
+    def fold_box(lanes: Box) -> None:
+        shape = shape_of(lanes)
+        width = math.prod(shape)
+
+        def rows(start: int, stop: int) -> Arrays:
+            parts = [leaves.read(steps, lanes) for steps in boxes_between(leaves.steps, start, stop)]
+            return _stacked([[x.reshape(-1, width) for x in part] for part in parts])
+
+        start = init and [np.full(width, value) for value in init]
+        for result, value in zip(results, _fold_rows(reducer, rows, count, width, start, schedule), strict=True):
+            result[lanes] = value.reshape(shape)
+
+    # Threads pay only where NumPy's calls are long, and a region that is not lanewise runs in the interpreter.
+    has_long_calls = most_lanes >= tiling.TILE // 4 or height == 512
+    is_shared = has_long_calls and reducer.runner.on_scalars and type(schedule) in (Sequential, Tree, Blocked)
+    each(fold_box, boxes(leaves.lanes, most_lanes), count * results[0].size if is_shared else 0)
+    return results
+
+
+def _stacked(tiles: Sequence[Arrays]) -> Arrays:
+    return tiles[0] if len(tiles) == 1 else [np.concatenate(parts) for parts in zip(*tiles, strict=True)]
+
+
+def _fold_rows(reducer: Reducer, rows: Rows, count: int, width: int, init: Arrays | None, schedule: Schedule) -> Arrays:
+    height = max(tiling.TILE // width, 1)
+    if count and type(schedule) is Sequential:
+        return left_fold(reducer, rows, range(count), init, height)
+    if count and type(schedule) is Blocked:
+        return _blocked(reducer, rows, count, width, init, schedule.size)
+    if count and type(schedule) is Tree:
+        size = 1 << height.bit_length() - 1  # such a tile is a whole subtree
+
+        def subtree(i: int) -> Arrays:
+            return pairwise(rows(i * size, min((i + 1) * size, count)), reducer.combine)
+
+        return schedule.fold(-(-count // size), subtree, init, reducer.combine)
+    if width == 1 and reducer.runner.on_scalars:
+        body = reducer.runner.on_scalars()
+        leaf = _reader(lambda start, stop: [x[:, 0] for x in rows(start, stop)], count, min(height, 4096))
+        scalars = schedule.fold(count, leaf, init and [x[0] for x in init], lambda left, right: body(*left, *right))
+        return [np.array([scalar]) for scalar in scalars]
+    return schedule.fold(count, _reader(rows, count, min(height, 4096)), init, reducer.combine)
+
+
+def _reader(rows: Rows, count: int, height: int) -> Callable[[int], Arrays]:
+    """One row at a time, from the tile that was read last if it is there."""
+    current, tile = -1, list[Any]()
+
+    def leaf(position: int) -> Any:
+        nonlocal current, tile
+        number, row = divmod(position, height)
+        if number != current:
+            current, tile = number, list(zip(*rows(number * height, min((number + 1) * height, count)), strict=True))
+        return tile[row]
+
+    return leaf
+
+
+def _blocked(reducer: Reducer, rows: Rows, count: int, width: int, init: Arrays | None, size: int) -> Arrays:
+    """Short blocks are folded side by side, as more lanes."""
+    height = max(tiling.TILE // width, 1)
+
+    def folded_blocks(first: int, last: int) -> Arrays:
+        start, stop, parts = first * size, min(last * size, count), []
+        if whole := (stop - start) // size if last - first > 1 else 0:
+            blocks = [x.reshape(whole, size, width).swapaxes(0, 1) for x in rows(start, start + whole * size)]
+            tile = [contiguous(x).reshape(size, -1) for x in blocks]
+            state = init and [np.tile(value, whole) for value in init]
+            parts.append(left_fold(reducer, lambda *_: tile, range(size), state, size))
+        if steps := range(start + whole * size, stop):
+            parts.append(left_fold(reducer, rows, steps, init, height))
+        return _stacked([[x.reshape(-1, width) for x in part] for part in parts])
+
+    return left_fold(reducer, folded_blocks, range(-(-count // size)), None, max(height // size, 1))

@@ -2,21 +2,48 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from ...dialect.types import Array
-from ...spec.execution import Execution
+from ...dialect.types import Array, QuantizedType
 from ...spec.ops.reduce import Reduce
-from .folding import fold_lanes
+from ...spec.schedules import Schedule
+from .chains import Arrays
+from .conversions import Source
+from .folding import fold, leaves_of
+from .monoids import Folding, monoid_of
+from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
+from .selections import select
+from .totals import sum_by_chunks, totals
+
+if TYPE_CHECKING:
+    from ..evaluator import Frame
+
+_FEWEST_SELECTED = 16  # a shorter axis is quicker to fold
 
 
 @kernel(Reduce)
-def reduce(op: Reduce, operands: Sequence[Array], frame: Execution) -> list[Array]:
-    inputs, init = op.converted(operands[: len(op.inputs)]), op.converted(operands[len(op.inputs) :])
+def reduce(op: Reduce, operands: Sequence[Any], frame: "Frame") -> list[Array]:
+    sources, init = sources_of(op, operands[: len(op.inputs)]), converted(op, operands[len(op.inputs) :])
     reduced = sorted(op.dimensions)
-    kept = [axis for axis in range(inputs[0].ndim) if axis not in reduced]
-    count, shape = math.prod(inputs[0].shape[axis] for axis in reduced), op.static_result_shape
-    rows = [input.transpose(reduced + kept).reshape(count, *shape) for input in inputs]
-    return fold_lanes(
-        count, lambda i: [row[i] for row in rows], init, frame.computation(op.body), frame.schedule, shape
+    order = reduced + [axis for axis in range(op.inputs[0].rank) if axis not in reduced]
+    sources = [Source(array.transpose(order), conversion) for array, conversion in sources]
+    return by_parts(
+        op, frame, lambda part: reduce_axes(part, part.own(sources), len(reduced), part.own(init), frame.schedule)
     )
+
+
+def reduce_axes(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> Arrays:
+    """Fold the first `rank` axes, in a closed form if one is exact."""
+    (x, conversion), element = sources[0], reducer.elements[0]
+    if x.size:
+        folding = Folding([x], conversion, math.prod(x.shape[:rank]), init[0], schedule)
+        if monoid := monoid_of(reducer, folding):
+            if monoid.holds(result := totals(monoid, x, rank, element.dtype)):
+                return [result]
+        elif reducer.operation == "add" and isinstance(element, QuantizedType) and element.bits >= 8:
+            if (total := sum_by_chunks(element, folding, rank)) is not None:
+                return [total]
+        elif reducer.selection and folding.count >= _FEWEST_SELECTED:
+            return select(reducer, sources, rank, init, schedule)
+    return fold(reducer, leaves_of(sources, rank), init, schedule)

@@ -1,32 +1,212 @@
 """stablehlo.reduce_window."""
 
+import itertools
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...dialect.types import Array
-from ...spec.execution import Execution
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.reduction import empty_results
-from ...spec.windows import WindowAxis, sliced
-from .folding import fold_lanes
+from ...spec.schedules import Sequential
+from ...spec.windows import WindowAxis, dilated, evenly, pad, sliced
+from . import tiling
+from .chains import Arrays, advance
+from .conversions import Source
+from .folding import Leaves, fold, leaves_of
+from .monoids import Folding, Monoid, monoid_of
+from .reduce import reduce_axes
+from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
+from .tiling import Box, along, boxes, each, shape_of, strided
+
+if TYPE_CHECKING:
+    from ..evaluator import Frame
+
+_LANES_A_STEP = 1 << 14  # one element of this many windows takes about as long as a turn of a loop
 
 
 @kernel(ReduceWindow)
-def reduce_window(op: ReduceWindow, operands: Sequence[Array], frame: Execution) -> list[Array]:
-    inputs, init = op.converted(operands[: len(op.inputs)]), op.converted(operands[len(op.inputs) :])
-    shape, sizes = op.static_result_shape, op.window_dimensions
+def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: "Frame") -> list[Array]:
+    shape, window, padding = op.static_result_shape, op.window, operands[len(op.inputs) :]
     if 0 in shape:
         return empty_results(shape, op.accumulators)
+    sources, init = sources_of(op, operands[: len(op.inputs)]), converted(op, padding)
 
-    def tap(position: int) -> list[Array]:
-        offsets = map(int, np.unravel_index(position, sizes))
-        reach = list(map(WindowAxis.reach, op.window, offsets, inputs[0].shape, shape))
-        taps = [np.full(shape, value) for value in init]
-        for tap, input in zip(taps, inputs, strict=True):
-            tap[tuple(windows for windows, _ in reach)] = sliced(input, [elements for _, elements in reach])
-        return taps
+    def run(part: Reducer) -> Arrays:
+        own, start = part.own(sources), part.own(init)
+        axis = _cumulative_axis(window, own[0].array.shape, shape)
+        if axis is not None and type(frame.schedule) is Sequential and _is_fixed_point(part, start):
+            return _cumulative(part, own, axis, start)
+        if (padded := _padded(own, part.own(padding), window, shape, frame)) is not None:
+            return _dense(part, padded, window, shape, start, frame)
+        _require_bounded(window, own[0].array.size, math.prod(shape), frame)
+        return fold(part, _gathered(own, part.own(padding), window, shape), start, frame.schedule)
 
-    return fold_lanes(math.prod(sizes), tap, init, frame.computation(op.body), frame.schedule, shape)
+    return by_parts(op, frame, run)
+
+
+def _require_bounded(window: Sequence[WindowAxis], elements: int, windows: int, frame: "Frame") -> None:
+    """Padding and overlap can make the work far larger than the tensors. What goes beyond them counts as a loop."""
+    size = math.prod(axis.size for axis in window)
+    steps = size * -(-windows // _LANES_A_STEP) - elements
+    frame.limits.require("loop_steps", steps, f"folding windows of {size:,} elements takes {steps:,} steps")
+
+
+def _cumulative_axis(window: Sequence[WindowAxis], input_shape: Sequence[int], shape: Sequence[int]) -> int | None:
+    """The one axis along which each window holds some padding and then all elements up to its own, as in a cumsum."""
+    axes = [i for i, axis in enumerate(window) if axis != WindowAxis(1)]
+    if len(axes) != 1 or tuple(input_shape) != tuple(shape):
+        return None
+    axis = window[axes[0]]
+    return axes[0] if axis == WindowAxis(axis.size, low=axis.size - 1) and axis.size >= shape[axes[0]] else None
+
+
+def _is_fixed_point(reducer: Reducer, init: Arrays) -> bool:
+    """Whether padding that comes first leaves the state as it is."""
+    if reducer.runner.on_scalars is None:
+        return False
+    return all(a.tobytes() == b.tobytes() for a, b in zip(init, reducer.combine(init, init), strict=True))
+
+
+def _cumulative(reducer: Reducer, sources: Sequence[Source], axis: int, init: Arrays) -> Arrays:
+    """Each window continues the fold of the one before."""
+    results = empty_results(sources[0].array.shape, reducer.elements)
+    leaves = leaves_of([Source(np.moveaxis(x, axis, 0), conversion) for x, conversion in sources], 1)
+    height = 1 if not leaves.is_transposed else tiling.TILE if reducer.is_ufunc else 32
+    for lanes in boxes(leaves.lanes, tiling.TILE // min(height, leaves.steps[0])):
+        width = math.prod(shape_of(lanes))
+        state: Arrays = [np.full(width, value) for value in init]
+        for steps in boxes(leaves.steps, tiling.TILE // width):
+            tile = [x.reshape(-1, width) for x in leaves.read(steps, lanes)]
+            states = [np.empty(x.shape, x.dtype) for x in tile]
+            state = advance(reducer, state, tile, states)
+            for result, values in zip(results, states, strict=True):
+                np.moveaxis(result, axis, 0)[steps + lanes] = values.reshape(shape_of(steps + lanes))
+    return results
+
+
+def _extent(axis: WindowAxis, windows: int) -> int:
+    """How much of the padded input some neighbouring windows span."""
+    return (windows - 1) * axis.stride + dilated(axis.size, axis.window_dilation)
+
+
+def _padded(
+    sources: Sequence[Source], padding: Arrays, window: Sequence[WindowAxis], shape: Sequence[int], frame: "Frame"
+) -> list[Source] | None:
+    """The padded and dilated inputs, unless they would be much larger than the op's own tensors."""
+    input_shape, extents = sources[0].array.shape, list(map(_extent, window, shape))
+    size, own = math.prod(extents), math.prod(input_shape) + math.prod(shape)
+    needed = sum(
+        size * x.itemsize + math.prod(shape) * conversion.destination.dtype.itemsize for x, conversion in sources
+    )
+    if size > 2 * own + 8 * tiling.TILE or (size > tiling.TILE and not frame.memory.has_room_for(needed)):
+        return None
+    low, interior = [axis.low for axis in window], [axis.base_dilation - 1 for axis in window]
+    high = [e - a.low - dilated(n, a.base_dilation) for e, a, n in zip(extents, window, input_shape, strict=True)]
+    pairs = zip(sources, padding, strict=True)
+    return [Source(pad(x, value, low, high, interior), conversion) for (x, conversion), value in pairs]
+
+
+def _dense(
+    reducer: Reducer,
+    padded: Sequence[Source],
+    window: Sequence[WindowAxis],
+    shape: tuple[int, ...],
+    init: Arrays,
+    frame: "Frame",
+) -> Arrays:
+    (x, conversion), size, lanes = padded[0], math.prod(axis.size for axis in window), math.prod(shape)
+    if size <= 16 or size * lanes > 2 * x.size:  # otherwise it is a reduce in all but name
+        monoid = monoid_of(reducer, Folding([x], conversion, size, init[0], frame.schedule))
+        if monoid and monoid.holds(result := _separable(monoid, x, window, shape, conversion.destination.dtype)):
+            return [result]
+    _require_bounded(window, x.size, lanes, frame)
+    views = [Source(sliding(x, window, shape), conversion) for x, conversion in padded]
+    return reduce_axes(reducer, views, views[0].array.ndim - len(shape), init, frame.schedule)
+
+
+def sliding(x: Array, window: Sequence[WindowAxis], shape: Sequence[int]) -> Array:
+    """A view with the axes of one window, but for those of size 1, and then the axes that count the windows."""
+    pairs = list(zip(window, x.strides, strict=True))
+    within = [(axis.size, axis.window_dilation * stride) for axis, stride in pairs if axis.size > 1]
+    strides = [stride for _, stride in within] + [axis.stride * stride for axis, stride in pairs]
+    return strided(x, [*[size for size, _ in within], *shape], strides)
+
+
+def _separable(
+    monoid: Monoid, x: Array, window: Sequence[WindowAxis], shape: tuple[int, ...], dtype: np.dtype
+) -> Array:
+    """Where the order does not matter, a window can be reduced one axis after another."""
+    result, sizes = np.empty(shape, dtype), list(shape)
+    most = 8 * tiling.TILE // max(x.itemsize, monoid.dtype.itemsize)
+    for i, axis in enumerate(window):
+        # Neighbouring tiles overlap by a window, so a tile is not cut down to the size of one.
+        fewest = max(4 * (_extent(axis, 1) - axis.stride) // axis.stride, 1)
+        while sizes[i] >= 2 * fewest and math.prod(map(_extent, window, sizes)) > most:
+            sizes[i] = -(-sizes[i] // 2)
+
+    def fill(box: Box) -> None:
+        counts = shape_of(box)
+        starts = [part.start * axis.stride for part, axis in zip(box, window, strict=True)]
+        tile = monoid.lift(sliced(x, map(evenly, starts, map(_extent, window, counts), itertools.repeat(1))))
+        for i, axis in enumerate(window):
+            tile = _slide(monoid, tile, i, axis, counts[i])
+        monoid.finish(tile, sliced(result, box))
+
+    cuts = [[slice(i, min(i + size, n)) for i in range(0, n, size)] for size, n in zip(sizes, shape, strict=True)]
+    each(fill, list(itertools.product(*cuts)), x.size)
+    return result
+
+
+def _slide(monoid: Monoid, x: Array, i: int, axis: WindowAxis, count: int) -> Array:
+    def tap(x: Array, offset: int) -> Array:
+        return along(x, i, evenly(offset * axis.window_dilation, count, axis.stride))
+
+    if axis.size <= min(2 * axis.size.bit_length() * x.shape[i] // count, 64):
+        return monoid.combined(tap(x, offset) for offset in range(axis.size))
+    # Spans of 1, 2, 4, ... elements are built by doubling, and a window is one span for each bit of its size.
+    total = None
+    for bit in range(axis.size.bit_length()):
+        if bit:
+            gap = axis.window_dilation << bit - 1
+            x = monoid.combined([along(x, i, slice(-gap)), along(x, i, slice(gap, None))])
+        if axis.size >> bit & 1:
+            span = tap(x, axis.size % (1 << bit))
+            total = span if total is None else monoid.combined([total, span])
+    assert total is not None
+    return total
+
+
+def _gathered(
+    sources: Sequence[Source], padding: Arrays, window: Sequence[WindowAxis], shape: tuple[int, ...]
+) -> Leaves:
+    """Windows that lie far apart, or are mostly padding, read their elements by index."""
+    input_shape = sources[0].array.shape
+    long_axes = [i for i, axis in enumerate(window) if axis.size > 1]
+
+    def positions(i: int, offsets: slice, windows: slice) -> Array:
+        axis, count = window[i], windows.stop - windows.start
+        axis = axis._replace(low=axis.low - windows.start * axis.stride)
+        table = np.full((offsets.stop - offsets.start, count), -1)
+        for row, offset in zip(table, range(offsets.start, offsets.stop), strict=True):
+            reached, elements = axis.reach(offset, input_shape[i], count)
+            if elements.stop:
+                row[reached] = np.arange(elements.start, elements.stop, elements.step)
+        sizes = [len(table) if j == i else 1 for j in long_axes] + [count if j == i else 1 for j in range(len(shape))]
+        return table.reshape(sizes)
+
+    def read(steps: Box, lanes: Box) -> Arrays:
+        offsets = dict(zip(long_axes, steps, strict=True))
+        index = tuple(positions(i, offsets.get(i, slice(0, 1)), windows) for i, windows in enumerate(lanes))
+        is_inside = np.full(shape_of(steps + lanes), True)
+        for places in index:
+            is_inside &= places >= 0
+        return [
+            conversion(np.where(is_inside, x[index] if x.size else value, value))
+            for (x, conversion), value in zip(sources, padding, strict=True)
+        ]
+
+    return Leaves(tuple(window[i].size for i in long_axes), shape, read)

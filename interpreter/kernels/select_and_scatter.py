@@ -1,55 +1,159 @@
 """stablehlo.select_and_scatter."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...dialect.types import Array
-from ...spec.execution import Execution
+from ...dialect.types import F32, F64, SCALAR_TYPES, Array, QuantizedType
+from ...spec.companions.elementwise import Compare
+from ...spec.execution import Computation
 from ...spec.ops.select_and_scatter import SelectAndScatter
-from ...spec.windows import WindowAxis
-from .folding import fold_lanes
+from ...spec.reduction import empty_results
+from ...spec.schedules import Schedule, Sequential
+from ...spec.windows import WindowAxis, sliced
+from . import tiling
+from .chains import Arrays
+from .conversions import Source, promotion, survey
+from .folding import Leaves, fold, leaves_of
+from .functions import choose
+from .quantized import keeps_order
+from .reduce_window import sliding
+from .reducers import Reducer, Runner, reducers_of, runner_of, sources_of
 from .registry import kernel
+from .tiling import Box, boxes
+from .updating import by_target, update_rows
+
+if TYPE_CHECKING:
+    from ..evaluator import Frame
 
 
 @kernel(SelectAndScatter)
-def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: Execution) -> list[Array]:
+def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: "Frame") -> list[Array]:
     operand, source, init_value = operands
-    select, scatter = frame.computation(op.select), frame.computation(op.scatter)
-    flat, places = operand.reshape(-1), np.arange(operand.size).reshape(operand.shape)
-    selected = np.full(source.shape, -1)
-    for block in itertools.product(*map(_runs, op.window, operand.shape, source.shape)):
-        taps = list(itertools.product(*[starts for _, starts in block]))
-        selected[np.ix_(*[windows for windows, _ in block])] = frame.schedule.fold(
-            len(taps),
-            lambda i, taps=taps: places[np.ix_(*taps[i])],  # type: ignore[misc]
-            None,
-            lambda left, right: np.where(select(flat[left], flat[right])[0], left, right),
-        )
-    order = np.argsort(selected.reshape(-1), kind="stable")[np.count_nonzero(selected < 0) :]
-    values = np.asarray(op.converted([source])[0]).reshape(-1)[order]
-    counts = np.bincount(selected.reshape(-1)[order], minlength=operand.size)
-    starts, result = np.cumsum(counts) - counts, np.empty(operand.size, values.dtype)
-    for count in np.unique(counts).tolist():
-        first = starts[counts == count]
-        (result[counts == count],) = fold_lanes(
-            count,
-            lambda i, first=first: [values[first + i]],  # type: ignore[misc]
-            op.converted([init_value]),
-            scatter,
-            frame.schedule,
-            first.shape,
-        )
-    return [result.reshape(operand.shape)]
+    if not operand.size:
+        return empty_results(operand.shape, op.accumulators)
+    (reducer,), ((_, conversion),) = reducers_of(op.scatter, frame), sources_of(op, [source])
+    frame.memory.reserve(
+        4 * source.size + operand.size * op.accumulators[0].dtype.itemsize, "its result, with the selected places,"
+    )
+    targets, init = _selected(op, operand, source.shape, frame), conversion(init_value)
+    if type(frame.schedule) is not Sequential:
+        result = _scattered_by_trees(reducer, targets, Source(source, conversion), init, operand.size, frame.schedule)
+        return [result.reshape(operand.shape)]
+    result = np.full(operand.shape, init)
+    for box in boxes(source.shape, tiling.TILE) if source.size else ():
+        places, values = sliced(targets, box).reshape(-1), sliced(source, box).reshape(-1, 1)
+        if places.min() < 0:
+            places, values = places[places >= 0], values[places >= 0]
+        update_rows(reducer, [result.reshape(-1, 1)], places, [Source(values, conversion)])
+    return [result]
 
 
-def _runs(axis: WindowAxis, size: int, count: int) -> list[tuple[Array, list[Array]]]:
-    clipped = defaultdict(list)
-    for window in range(count):
-        start = window * axis.stride - axis.low
-        if (length := min(start + axis.size, size) - max(start, 0)) > 0:
-            clipped[length].append((window, max(start, 0)))
-    arrays = {length: np.array(pairs).T for length, pairs in clipped.items()}
-    return [(windows, [starts + i for i in range(length)]) for length, (windows, starts) in arrays.items()]
+def _selected(op: SelectAndScatter, operand: Array, shape: tuple[int, ...], frame: "Frame") -> Array:
+    """For each window, the flat position of the element that it selects, or -1 if it holds only padding."""
+    targets = np.full(shape, -1, np.int32 if operand.size < 1 << 31 else np.int64)
+    if not targets.size:
+        return targets
+    runner, element = _selector(op, operand, frame), op.operand.element
+    steps = [math.prod(operand.shape[axis + 1 :]) for axis in range(operand.ndim)]
+    runs = [list(_clipped_alike(*axis)) for axis in zip(op.window, operand.shape, shape, strict=True)]
+    for block in itertools.product(*runs):
+        out, window = sliced(targets, [windows for windows, _, _ in block]), [axis for _, _, axis in block]
+        # Windows that are clipped to the same elements select the same one.
+        lanes = [count if axis.stride else 1 for count, axis in zip(out.shape, window, strict=True)]
+        values = sliding(sliced(operand, [slice(start, None) for _, start, _ in block]), window, lanes)
+        rank = values.ndim - len(lanes)
+        size = math.prod(values.shape[:rank])
+        places = np.arange(size, dtype=np.min_scalar_type(size)).reshape(values.shape[:rank] + (1,) * len(lanes))
+        place_type = SCALAR_TYPES[f"ui{8 * places.itemsize}"]
+        sources = [Source(values, promotion(element, element))]
+        sources.append(Source(np.broadcast_to(places, values.shape), promotion(place_type, place_type)))
+        winners = fold(Reducer((element, place_type), runner), leaves_of(sources, rank), None, frame.schedule)[1]
+
+        offsets = _flat([np.arange(axis.size) for axis in window], steps, targets.dtype).reshape(-1)
+        corners = [start + axis.stride * np.arange(n) for (_, start, axis), n in zip(block, lanes, strict=True)]
+        out[...] = _flat(corners, steps, targets.dtype)
+        for box in boxes(out.shape, tiling.TILE):
+            sliced(out, box)[...] += offsets.take(sliced(np.broadcast_to(winners, out.shape), box), mode="wrap")
+    return targets
+
+
+def _flat(positions: Sequence[Array], steps: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    """The flat position of each combination of positions along the axes."""
+    total = np.zeros(1, dtype)
+    for along_axis, step in zip(positions[::-1], steps[::-1], strict=True):
+        total = np.add.outer((along_axis * step).astype(dtype), total).reshape(-1)
+    return total.reshape([len(along_axis) for along_axis in positions])
+
+
+def _clipped_alike(axis: WindowAxis, size: int, count: int) -> Iterator[tuple[slice, int, WindowAxis]]:
+    """Runs of windows that keep as many elements: the windows, where the first starts, and what is left of them."""
+    window = max((axis.low - axis.size) // axis.stride + 1, 0)
+    while window < count and (start := window * axis.stride - axis.low) < size:
+        stop, last, stride = start + axis.size, window, 0
+        if start >= 0 and stop <= size:
+            last = window + (size - stop) // axis.stride
+            stride = axis.stride if last > window else 0
+        elif start <= 0 and stop >= size:
+            last = axis.low // axis.stride
+        yield slice(window, min(last + 1, count)), max(start, 0), WindowAxis(min(stop, size) - max(start, 0), stride)
+        window = last + 1
+
+
+def _selector(op: SelectAndScatter, operand: Array, frame: "Frame") -> Runner:
+    """`select` as a reducer of values and their places in the window."""
+    select, extreme = runner_of(op.select, frame), _kept_extreme(op, operand, frame)
+
+    def on_arrays(value: Array, place: Array, other: Array, other_place: Array) -> Arrays:
+        (keeps,) = select.on_arrays(value, other)
+        return extreme(value, other) if extreme else choose(keeps, value, other), choose(keeps, place, other_place)
+
+    def on_scalars() -> Computation:
+        assert select.on_scalars is not None
+        keeps = select.on_scalars()
+        return lambda value, place, *other: (value, place) if keeps(value, other[0])[0] else other
+
+    return Runner(on_arrays, select.on_scalars and on_scalars)
+
+
+def _kept_extreme(op: SelectAndScatter, operand: Array, frame: "Frame") -> np.ufunc | None:
+    """The ufunc whose result compares as the selected value does, if `select` is a comparison and meets no NaN."""
+    body, element = frame.plan.lanewise(op.select), op.operand.element
+    if body is None or body.captured or len(body.steps) != 1 or sorted(body.steps[0].reads) != [0, 1]:
+        return None
+    compare, reads = body.steps[0].op, body.steps[0].reads
+    if not isinstance(compare, Compare) or body.returned != (2,) or compare.compare_type == "TOTALORDER":
+        return None
+    if isinstance(element, QuantizedType):
+        is_ordered = element.bits >= 8 and keeps_order(element)
+    elif element in (F32, F64):
+        is_ordered = not any(survey(lambda tile: np.isnan(tile.min()), [operand]))
+    else:
+        is_ordered = operand.dtype.kind in "iu"
+    if not is_ordered or compare.comparison_direction in ("EQ", "NE"):
+        return None
+    return np.maximum if (compare.comparison_direction[0] == "G") == (reads == (0, 1)) else np.minimum
+
+
+def _scattered_by_trees(
+    reducer: Reducer, targets: Array, source: Source, init: Array, size: int, schedule: Schedule
+) -> Array:
+    """Elements that get as many source values have the same tree, and are folded together."""
+
+    def folded(order: Array, starts: Array, count: int) -> Array:
+        def read(steps: Box, lanes: Box) -> Arrays:
+            return [source.conversion(values[order[np.arange(steps[0].start, steps[0].stop)[:, None] + starts[lanes]]])]
+
+        return fold(reducer, Leaves((count,), starts.shape, read), [init], schedule)[0]
+
+    is_kept = targets.reshape(-1) >= 0
+    values = source.array.reshape(-1)[is_kept]
+    result = np.full(size, folded(is_kept, np.zeros(1, int), 0)[0])
+    if len(values):
+        order, places, starts, counts = by_target(targets.reshape(-1)[is_kept])
+        for count in np.unique(counts).tolist():
+            result[places[counts == count]] = folded(order, starts[counts == count], count)
+    return result

@@ -1,0 +1,84 @@
+"""Pointwise ops as functions on arrays: the definition's, or one with the same bits in fewer passes."""
+
+import numpy as np
+
+from ...dialect.types import Array, ElementType, QuantizedType
+from ...spec.arithmetic import Elementwise, comparison
+from ...spec.companions.elementwise import Compare, IsFinite, Select
+from ...spec.conversion import convert
+from ...spec.ops.uniform_dequantize import UniformDequantize
+from ...spec.ops.uniform_quantize import UniformQuantize
+from ...spec.pointwise import Pointwise
+from .quantized import compares_as_stored, dequantizer, only_saturates, quantizer
+
+_FEWEST_BLENDED = 1024
+
+
+def array_function(op: Pointwise) -> Elementwise:
+    """It may give back an operand, and its result need only broadcast to the operands' shape."""
+    elements, result, rank = op.elements, op.result.element, op.result.rank
+    if isinstance(op, UniformQuantize | UniformDequantize):
+        return converter(elements[0], result, rank)
+    if isinstance(op, IsFinite) or not is_quantized(op):
+        return choose if isinstance(op, Select) else op.function
+    if on_stored := _on_stored_integers(op):
+        return on_stored
+    plain = choose if isinstance(op, Select) else op.on_plain_values()
+    readers, write = [dequantizer(element, rank) for element in elements], quantizer(result, rank)
+    return lambda *operands: write(plain(*[read(x) for read, x in zip(readers, operands, strict=True)]))
+
+
+def is_quantized(op: Pointwise) -> bool:
+    return any(isinstance(element, QuantizedType) for element in (*op.elements, op.result.element))
+
+
+def is_costly(op: Pointwise) -> bool:
+    """Whether the op takes longer than a look-up in a table."""
+    if op.label in ("convert", "select", "uniform_dequantize"):
+        return False
+    return is_quantized(op) or not isinstance(op.function, np.ufunc)
+
+
+def converter(source: ElementType, destination: ElementType, rank: int = 0) -> Elementwise:
+    """`to_destination_type`."""
+    if source == destination:
+        return np.asarray
+    read, write = dequantizer(source, rank), quantizer(destination, rank)
+    return lambda x: write(convert(read(x), source.expressed, destination.expressed))
+
+
+def choose(pred: Array, on_true: Array, on_false: Array) -> Array:
+    """`np.where` without its branches, which the processor cannot predict."""
+    if pred.size < _FEWEST_BLENDED or on_true.itemsize > 8 or not pred.shape == on_true.shape == on_false.shape:
+        return np.where(pred, on_true, on_false)
+    bits = f"u{on_true.itemsize}"
+    blend: Array = on_true.view(bits) ^ on_false.view(bits)
+    blend *= pred
+    blend ^= on_false.view(bits)
+    return blend.view(on_true.dtype)
+
+
+def _on_stored_integers(op: Pointwise) -> Elementwise | None:
+    type = op.elements[-1]
+    others = {*op.elements[isinstance(op, Select) :], type if isinstance(op, Compare) else op.result.element}
+    if not isinstance(type, QuantizedType) or others != {type} or type.dimension is not None or type.bits < 8:
+        return None
+    if op.label == "add" and type.bits <= 32 and only_saturates(type, type.storage.min, type.storage.max):
+        return _saturating_add(type)
+    if op.label not in ("compare", "select", "maximum", "minimum") or not compares_as_stored(type):
+        return None
+    if isinstance(op, Compare):
+        return comparison(op.comparison_direction, type.storage)
+    return choose if isinstance(op, Select) else getattr(np, op.label)
+
+
+def _saturating_add(type: QuantizedType) -> Elementwise:
+    wide = np.dtype(f"i{type.bits // 4}")
+    zero, low, high = (np.array(number, wide) for number in (type.zero_points[0], type.min, type.max))
+
+    def add(lhs: Array, rhs: Array) -> Array:
+        total = np.asarray(np.add(lhs, rhs, dtype=wide))
+        total -= zero
+        return total.clip(low, high, out=total).astype(type.dtype)
+
+    return add

@@ -1,0 +1,73 @@
+"""Left folds of a quantized `add` along few lanes. Each gives None where it would not give the definition's bits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...dialect.types import F32, F64, Array, QuantizedType
+from ...spec.quantization import dequantize, parameters, quantize
+from .quantized import extremes, only_saturates, sums_exactly
+from .tiling import pairwise
+
+_MOST_SCALAR_LANES = 48
+
+
+def exact_prefix_sums(type: QuantizedType, state: Array, tile: Array) -> Array | None:
+    """The state after each row, if the integer sums show that no step saturates or loses a bit."""
+    if not 8 <= type.bits <= 32:
+        return None
+    zero = type.zero_points[0]
+    addends = np.subtract(tile, zero, dtype=np.int64)
+    least, greatest = extremes(addends)
+    addends[0] += state
+    sums = addends.cumsum(0)
+    bounds = [bound - zero for bound in (*extremes(sums), *extremes(state))]
+    return sums.astype(type.dtype) if sums_exactly(type, min(bounds), max(bounds), max(-least, greatest)) else None
+
+
+def saturating_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
+    """Each step shifts and clamps. So do two steps in a row, which lets neighbours be joined level by level."""
+    bounds = (*extremes(state), *extremes(tile))
+    if type.bits > 32 or not only_saturates(type, min(bounds), max(bounds)):
+        return None
+
+    def join(first: Sequence[Array], second: Sequence[Array]) -> Sequence[Array]:
+        shift, low, high = second
+        return first[0] + shift, *(np.minimum(np.maximum(limit + shift, low), high) for limit in first[1:])
+
+    shifts = tile.astype(np.int64) - type.zero_points[0]
+    shift, low, high = pairwise([shifts, np.full_like(shifts, type.min), np.full_like(shifts, type.max)], join)
+    total: Array = np.clip(state.astype(np.int64) + shift, low, high).astype(type.dtype)
+    return total
+
+
+def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
+    """Where steps lose bits, nothing but taking them one by one gives the result. This takes them with little ado."""
+    if type.expressed not in (F32, F64) or not len(tile) or len(state) > _MOST_SCALAR_LANES:
+        return None
+    scale, _, zero, low, high = (constant[()] for constant in parameters(type, 0))
+    least, greatest = dequantize(quantize(np.array([-np.inf, np.inf], scale.dtype), type), type)
+    totals, addends = dequantize(state, type), dequantize(tile, type)
+    if int(zero) != type.zero_points[0] or not all(np.isfinite(x).all() for x in (least, greatest, totals, addends)):
+        return None
+    whole = 1 / np.finfo(scale.dtype).eps  # from here on every float is an integer, so adding it rounds to one
+    minus_whole, nought, has_zero = -whole, whole - whole, bool(zero)
+    for lane, column in enumerate(addends[:-1].T):
+        total = totals[lane]
+        for addend in column:
+            x = (total + addend) / scale
+            if has_zero:
+                x += zero
+            if x >= high:
+                total = greatest
+            elif x <= low:
+                total = least
+            else:
+                if x >= nought:
+                    if x < whole:
+                        x = x + whole - whole
+                elif x > minus_whole:
+                    x = x - whole + whole
+                total = (x - zero if has_zero else x) * scale
+        totals[lane] = total
+    return quantize(totals + addends[-1], type)

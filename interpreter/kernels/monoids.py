@@ -1,0 +1,149 @@
+"""Regions whose result does not depend on the tree, so that NumPy may combine the elements in any order."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
+from ...spec.arithmetic import Elementwise
+from ...spec.conversion import native_dtype, widen
+from ...spec.schedules import Blocked, Schedule, Sequential, Tree
+from .conversions import Conversion, survey, wrapped
+from .quantized import compares_as_stored, extremes, keeps_order, round_trips, sums_exactly
+from .reducers import EXTREMES, Reducer, has_negative_zero
+
+
+class Monoid(NamedTuple):
+    """Lift the elements, combine them with `ufunc` in `dtype`, and let `finish` write the total into the result."""
+
+    ufunc: np.ufunc
+    dtype: np.dtype[Any]
+    lift: Elementwise
+    finish: Callable[[Array, Array], object]
+    holds: Callable[[Array], bool] = lambda result: True  # what can be told only from the result
+
+    def combined(self, parts: Iterable[Array]) -> Array:
+        """The total of lifted arrays of one shape. It may be the only one of them."""
+        remaining = iter(parts)
+        total = next(remaining)
+        for i, part in enumerate(remaining):
+            total = np.asarray(self.ufunc(total, part, out=total if i else None, dtype=self.dtype, casting="unsafe"))
+        return total
+
+
+class Folding(NamedTuple):
+    """Each result combines `count` elements of `arrays`, once converted, and the converted init."""
+
+    arrays: Sequence[Array]
+    conversion: Conversion
+    count: int
+    init: Array | None
+    schedule: Schedule
+
+    def inits(self, neutral: Callable[[Any], Any]) -> int:
+        """How often the schedule uses init, or 0 if that changes nothing."""
+        schedule = self.schedule
+        if self.init is None or neutral(self.init):
+            return 0
+        if type(schedule) is Blocked:
+            return -(-self.count // schedule.size)
+        return 1 if type(schedule) in (Sequential, Tree) else schedule.fold(self.count, lambda _: 0, 1, operator.add)
+
+
+def monoid_of(reducer: Reducer, folding: Folding) -> Monoid | None:
+    """There is at least one element for each result."""
+    element, ufunc = reducer.elements[0], reducer.ufunc
+    if ufunc is None or ufunc is np.subtract:
+        return None
+    if element.kind == "float":
+        return _float_extreme(ufunc, element.storage, folding) if reducer.operation in EXTREMES else None
+    if element.dtype.kind not in "biu":
+        return None
+    if ufunc is np.add:
+        return _exact_sum(element, folding)
+    if reducer.operation in EXTREMES:
+        return _integer_extreme(ufunc, element, folding)
+    return Monoid(ufunc, element.dtype, folding.conversion, _with_init(ufunc, folding)) if reducer.is_ufunc else None
+
+
+def _with_init(
+    ufunc: np.ufunc, folding: Folding, neutral: Any = None, lower: Elementwise = np.asarray
+) -> Callable[[Array, Array], object]:
+    neutral = np.array(ufunc.identity).astype(folding.conversion.destination.dtype) if neutral is None else neutral
+    inits = folding.inits(lambda init: init == neutral)
+    if not inits or folding.init is None:
+        return lambda total, out: np.copyto(out, lower(total), "unsafe")
+    init = widen(folding.init, folding.conversion.destination)
+    repeated = ufunc.reduce(np.broadcast_to(init, inits), dtype=init.dtype)
+    return lambda total, out: np.copyto(out, ufunc(lower(total), repeated), "unsafe")
+
+
+def _float_extreme(ufunc: np.ufunc, type: ScalarType, folding: Folding) -> Monoid:
+    """NumPy's order differs from the standard's only in that it takes -0 for +0."""
+
+    def lift(x: Array) -> Array:
+        return widen(folding.conversion(x), type)
+
+    def holds(result: Array) -> bool:
+        if not any(survey(lambda tile: (widen(tile, type) == 0).any(), [result])):
+            return True
+        if folding.init is not None and has_negative_zero(widen(folding.init, type)):
+            return False
+        return not any(survey(lambda tile: has_negative_zero(lift(tile)), folding.arrays))
+
+    neutral = np.float32(-np.inf if ufunc is np.maximum else np.inf)
+    return Monoid(ufunc, native_dtype(type), lift, _with_init(ufunc, folding, neutral), holds)
+
+
+def _integer_extreme(ufunc: np.ufunc, element: ElementType, folding: Folding) -> Monoid | None:
+    """A monotone function can wait until the extreme is found. That of a quantized step must then leave it alone."""
+    conversion, storage = folding.conversion, element.storage
+    if isinstance(element, QuantizedType) and not keeps_order(element):
+        return None
+
+    def holds(result: Array) -> bool:
+        return (
+            not isinstance(element, QuantizedType)
+            or compares_as_stored(element)
+            or round_trips(element, *extremes(result))
+        )
+
+    bounds = conversion.bounds(()) if conversion.source.bits <= 8 else (storage.min, storage.max)
+    neutral = bounds[ufunc is np.minimum]
+    if conversion.is_monotone:
+        finish = _with_init(ufunc, folding, neutral, conversion)
+        return Monoid(ufunc, conversion.source.dtype, np.asarray, finish, holds)
+    return Monoid(ufunc, element.dtype, conversion, _with_init(ufunc, folding, neutral), holds)
+
+
+def _exact_sum(element: ElementType, folding: Folding) -> Monoid | None:
+    zero = element.zero_points[0] if isinstance(element, QuantizedType) else 0
+    inits, count = folding.inits(lambda init: init == zero), folding.count
+    init = int(folding.init) - zero if inits and folding.init is not None else 0
+    if isinstance(element, QuantizedType):
+        low, high = (bound - zero for bound in folding.conversion.bounds(folding.arrays))
+        least, greatest = count * min(low, 0) + inits * min(init, 0), count * max(high, 0) + inits * max(init, 0)
+        addend = max(-low, high) if type(folding.schedule) is Sequential else max(-least, greatest)
+        if not sums_exactly(element, least, greatest, addend):
+            return None
+    return wrapping_sum(folding.conversion, count, inits * init - (count - 1) * zero, element.storage)
+
+
+def wrapping_sum(conversion: Conversion, count: int, offset: int, type: ScalarType) -> Monoid:
+    """`offset` plus `count` converted elements. Those that lie on a line are summed as they are, and narrowly."""
+    (slope, intercept), source, dtype = conversion.line or (1, 0), conversion.source, type.dtype
+    if conversion.line:
+        narrow = (np.dtype(f"i{size}") for size in (2, 4) if count * (source.max + 1) < 1 << 8 * size - 1)
+        dtype = min(dtype, next(narrow, dtype), key=lambda dtype: dtype.itemsize)
+    factor, addend = wrapped(slope, type), wrapped(offset + count * intercept, type)
+
+    def finish(total: Array, out: Array) -> None:
+        out[...] = total
+        if slope != 1:
+            out *= factor
+        if addend:
+            out += addend
+
+    return Monoid(np.add, dtype, np.asarray if conversion.line else conversion, finish)

@@ -1,0 +1,75 @@
+"""Every pointwise op, uniform_quantize and uniform_dequantize among them, and the constants that they use."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...dialect.types import Array, QuantizedType
+from ...spec.arithmetic import Elementwise
+from ...spec.companions.sources import Constant
+from ...spec.pointwise import Pointwise
+from ...spec.windows import sliced
+from . import tiling
+from .conversions import Conversion
+from .functions import array_function, is_costly
+from .registry import kernel
+from .tiling import Box, boxes, collapsed, each
+
+if TYPE_CHECKING:
+    from ..evaluator import Frame
+
+
+@kernel(Constant)
+def constant(op: Constant, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+    return [frame.plan.remembered(op.operation, lambda: op.evaluate(operands, frame)[0])]
+
+
+@kernel(Pointwise)
+def pointwise(op: Pointwise, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+    whole = operands[len(operands) > 2]  # the first operand of `select` and `clamp` may be a scalar
+    if whole.size <= tiling.TILE >> 9:
+        return [op.function(*operands)]
+    function = frame.plan.remembered(op.operation, lambda: array_function(op))
+    axes = {e.dimension for e in (*op.elements, op.result.element) if isinstance(e, QuantizedType)} - {None}
+    if len(axes) > 1:
+        return [function(*operands)]
+    axis = next(iter(axes), None)
+    operands = [collapsed(operand, keep=axis) for operand in operands]
+    shape = np.broadcast_shapes(*[operand.shape for operand in operands])
+    varying = [i for i, operand in enumerate(operands) if operand.size > 1]
+    if axis is None and len(varying) == 1 and math.prod(shape) >= 8 << op.elements[varying[0]].bits:
+        function, operands = _of_one_operand(op, function, operands, varying[0]), [operands[varying[0]]]
+    result = _by_tiles(function, operands, shape, op.result.element.dtype, axis)
+    return [result if shape == whole.shape else np.broadcast_to(result, whole.shape)]
+
+
+def _of_one_operand(op: Pointwise, function: Elementwise, operands: Sequence[Array], position: int) -> Conversion:
+    before, after = ([x.reshape(()) for x in some] for some in (operands[:position], operands[position + 1 :]))
+    types = op.elements[position].storage, op.result.element.storage
+    return Conversion(*types, lambda x: function(*before, x, *after), is_costly(op))
+
+
+def _by_tiles(
+    function: Elementwise, operands: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype, whole_axis: int | None
+) -> Array:
+    """Temporaries then stay in cache. The axis of a per-axis type is not cut, as its scales are not."""
+    size, is_ufunc = math.prod(shape), isinstance(function, np.ufunc)
+    if size <= tiling.TILE:
+        return np.asarray(function(*operands))
+    result = np.empty(shape, dtype)
+
+    def fill(box: Box) -> None:
+        box = tuple(slice(None) if axis == whole_axis else part for axis, part in enumerate(box))
+        tiles = [
+            sliced(x, [part if n > 1 else slice(None) for part, n in zip(box, x.shape, strict=False)]) for x in operands
+        ]
+        if is_ufunc:
+            function(*tiles, out=result[box])
+        else:
+            result[box] = function(*tiles)
+
+    cut = [1 if axis == whole_axis else n for axis, n in enumerate(shape)]
+    each(fill, boxes(cut, (4 if is_ufunc else 1) * tiling.TILE * math.prod(cut) // size), size)
+    return result

@@ -1,0 +1,143 @@
+"""A region on single NumPy scalars, for a fold with too few lanes to pay for a call on arrays."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...dialect.program import Value
+from ...dialect.types import F32, F64, Array, ElementType, QuantizedType, ScalarType
+from ...spec.arithmetic import Elementwise, arithmetic
+from ...spec.companions.elementwise import Arithmetic, Clamp, Compare, Convert, Select
+from ...spec.execution import Computation
+from ...spec.pointwise import Pointwise
+from ...spec.quantization import parameters, quantize
+from ...spec.regions import Lanewise, Step
+
+_ORDER = {
+    "EQ": operator.eq,
+    "NE": operator.ne,
+    "GE": operator.ge,
+    "GT": operator.gt,
+    "LE": operator.le,
+    "LT": operator.lt,
+}
+_RING: dict[str, Elementwise] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negate": operator.neg,
+    "abs": abs,
+}
+_LOGIC: dict[str, Elementwise] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.invert}
+
+
+def on_scalars(body: Lanewise, values: Mapping[Value, Array]) -> Computation:
+    captured = [values[value][()] for value in body.captured]
+    steps = [(_function_of(step), _getter(step.reads)) for step in body.steps]
+    returned = _getter(body.returned)
+
+    def computation(*arguments: Any) -> Sequence[Any]:
+        slots = [*arguments, *captured]
+        for function, reads in steps:
+            slots.append(function(*reads(slots)))
+        return returned(slots)
+
+    return computation
+
+
+def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+def _function_of(step: Step) -> Elementwise:
+    op = step.op
+    if not step.reads:
+        constant = step.function()[()]
+        return lambda: constant
+    if isinstance(op, Pointwise) and (plain := _on_plain_values(op)):
+        if all(isinstance(element, ScalarType) for element in (*op.elements, op.result.element)):
+            return plain
+        if op.elements[-1].expressed in (F32, F64) and all(element.bits <= 32 for element in op.elements):
+            readers, write = [_dequantizer(element) for element in op.elements], _quantizer(op.result.element)
+            return lambda *operands: write(plain(*map(operator.call, readers, operands)))
+    return lambda *operands: step.function(*operands)[()]
+
+
+def _on_plain_values(op: Pointwise) -> Elementwise | None:
+    type, result = op.elements[-1].expressed, op.result.element.expressed
+    if isinstance(op, Select):
+        return lambda pred, on_true, on_false: on_true if pred else on_false
+    if op.label in ("uniform_quantize", "uniform_dequantize") and op.elements[0] != op.result.element:
+        return operator.pos
+    if type.kind == "complex" or 1 < type.bits < (16 if type.kind == "float" else 8):
+        return None
+    if isinstance(op, Compare):
+        return None if op.compare_type == "TOTALORDER" else _ORDER[op.comparison_direction]
+    if isinstance(op, Convert):
+        return result.dtype.type if result in (F32, F64) and type.bits <= 32 else None
+    if isinstance(op, Clamp):
+        maximum, minimum = _arithmetic("maximum", type), _arithmetic("minimum", type)
+        return maximum and minimum and (lambda low, operand, high: minimum(maximum(operand, low), high))
+    return _arithmetic(op.label, type) if isinstance(op, Arithmetic) else None
+
+
+def _arithmetic(name: str, type: ScalarType) -> Elementwise | None:
+    if type.kind == "boolean":
+        return _LOGIC.get(name)
+    if type.is_integer:
+        return {**_RING, **_LOGIC, "maximum": max, "minimum": min}.get(name) or _on_integers(name, type)
+    if name in ("maximum", "minimum"):
+        beats, in_doubt = operator.gt if name == "maximum" else operator.lt, arithmetic(name, type)
+        return lambda a, b: a if beats(a, b) or (a and a == b) else b if beats(b, a) else in_doubt(a, b)[()]
+    if name in _RING or name == "divide":
+        return _RING.get(name, operator.truediv)
+    if type not in (F32, F64):
+        return None
+    # What is not exact in f32 is defined as rounded from f64.
+    narrow, wide = type.dtype.type, arithmetic(name, F64)
+    return lambda *operands: narrow(wide(*map(np.float64, operands)))
+
+
+def _on_integers(name: str, type: ScalarType) -> Elementwise | None:
+    bits, mask, least, narrow = type.bits, (1 << type.bits) - 1, type.min, type.dtype.type
+    sign = 1 << bits - 1
+
+    def quotient(a: int, b: int) -> int:
+        return -1 if b == 0 else a // b if (a < 0) == (b < 0) else -(-a // b)
+
+    functions: dict[str, Callable[[int, int], int]] = {
+        "divide": quotient,
+        "remainder": lambda a, b: a - b * quotient(a, b),
+        "shift_left": lambda a, b: a << min(b & mask, bits),
+        "shift_right_arithmetic": lambda a, b: (((a & mask) ^ sign) - sign) >> (b & mask),
+        "shift_right_logical": lambda a, b: (a & mask) >> (b & mask),
+    }
+    function = functions.get(name)
+    return function and (lambda a, b: narrow(((function(int(a), int(b)) - least) & mask) + least))
+
+
+def _dequantizer(type: ElementType) -> Elementwise:
+    if not isinstance(type, QuantizedType):
+        return lambda x: x
+    scale, zero = type.expressed_scales[0], type.zero_points[0]
+    return lambda stored: scale * (int(stored) - zero)
+
+
+def _quantizer(type: ElementType) -> Elementwise:
+    if not isinstance(type, QuantizedType):
+        return lambda x: x
+    scale, _, zero, low, high = (constant[()] for constant in parameters(type, 0))
+    least, greatest, for_nan = quantize(np.array([-np.inf, np.inf, np.nan], scale.dtype), type)
+    narrow = type.dtype.type
+
+    def function(x: Any) -> Any:
+        shifted = x / scale + zero
+        if low < shifted < high:
+            return narrow(round(shifted))
+        return least if shifted <= low else greatest if shifted >= high else for_nan
+
+    return function

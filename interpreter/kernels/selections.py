@@ -1,0 +1,100 @@
+"""argmax and its kin. Without NaN only the extreme elements of a lane matter, and NumPy can find those."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...dialect.types import Array
+from ...spec.conversion import widen
+from ...spec.reduction import empty_results
+from ...spec.schedules import Schedule, Sequential, Tree
+from ...spec.windows import sliced
+from . import tiling
+from .chains import Arrays
+from .conversions import Source
+from .folding import Leaves, fold, leaves_of
+from .recognition import Selection
+from .reducers import Reducer, has_negative_zero
+from .tiling import Box, boxes, collapsed, contiguous, each, shape_of
+
+
+def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> list[Array]:
+    """Fold the first `rank` axes. The lanes that NaN, -0 or the places of init leave in doubt are folded in full."""
+    selection, shape = reducer.selection, sources[0].array.shape
+    assert selection is not None
+    steps, lanes, storage = shape[:rank], shape[rank:], reducer.elements[selection.value].storage
+    results, in_doubt = empty_results(lanes, reducer.elements), np.zeros(lanes, bool)
+    start = widen(init[selection.value], storage)
+    tie = _tie_by_place(selection, sources, rank)
+
+    def select_in(box: Box) -> None:
+        width = math.prod(shape_of(box))
+        state: Arrays = [np.full(width, value) for value in init]
+        doubt = np.full(width, start.dtype.kind == "f" and (np.isnan(start) or has_negative_zero(start)))
+        best = None
+        for part in boxes(steps, 4 * tiling.TILE // width):
+            tiles = [Source(_lanes_first(sliced(x, part + box), rank), conversion) for x, conversion in sources]
+            values = widen(tiles[selection.value].conversion(contiguous(tiles[selection.value].array)), storage)
+            values = values.reshape(width, -1)
+            found = _extremes(selection, tie, values, tiles)
+            top = widen(found[selection.value], storage)
+            if top.dtype.kind == "f":
+                doubt |= np.isnan(top)
+                if not top.all() and has_negative_zero(values):
+                    doubt |= top == 0
+            best = top if best is None else getattr(np, selection.extreme)(best, top)
+            state = reducer.combine(state, found)
+        if type(schedule) not in (Sequential, Tree):
+            doubt |= np.less_equal(best, start) if selection.extreme == "maximum" else np.greater_equal(best, start)
+        for result, value in zip([*results, in_doubt], [*state, doubt], strict=True):
+            result[box] = value.reshape(shape_of(box))
+
+    each(select_in, boxes(lanes, min(4 * tiling.TILE // math.prod(steps), tiling.TILE >> 2)), math.prod(shape))
+    doubtful = np.count_nonzero(in_doubt)
+    if 2 * doubtful > in_doubt.size:
+        return fold(reducer, leaves_of(sources, rank), init, schedule)
+    if doubtful:
+        places = np.nonzero(in_doubt)
+
+        def read(part: Box, box: Box) -> Arrays:
+            index = (*part, *[place[box] for place in places])
+            return [conversion(contiguous(x[index])) for x, conversion in sources]
+
+        for result, value in zip(
+            results, fold(reducer, Leaves(steps, (int(doubtful),), read), init, schedule), strict=True
+        ):
+            result[places] = value
+    return results
+
+
+def _lanes_first(x: Array, rank: int) -> Array:
+    return x.transpose(*range(rank, x.ndim), *range(rank))
+
+
+def _tie_by_place(selection: Selection, sources: Sequence[Source], rank: int) -> str:
+    """Where the indices ascend, as an iota's do, the least of them is the first."""
+    if selection.tie in ("first", "last"):
+        return selection.tie
+    array, conversion = sources[1 - selection.value]
+    indices = collapsed(array)
+    if indices.shape[:rank] != array.shape[:rank] or math.prod(indices.shape[rank:]) > 1:
+        return selection.tie
+    indices = conversion(indices).reshape(-1)
+    ascends = bool((indices[:-1] <= indices[1:]).all())
+    return {"least": "first", "greatest": "last"}[selection.tie] if ascends else selection.tie
+
+
+def _extremes(selection: Selection, tie: str, values: Array, tiles: Sequence[Source]) -> Arrays:
+    """The element that each row of `values` keeps. `tiles` have the same elements, with all their axes."""
+    find, (width, count) = np.argmax if selection.extreme == "maximum" else np.argmin, values.shape
+    places = count - 1 - find(values[:, ::-1], 1) if tie == "last" else find(values, 1)
+    shape = tiles[0].array.shape
+    index = np.unravel_index(np.arange(width) * count + places, shape)
+    found = [conversion(x[index]) for x, conversion in tiles]
+    if tie in ("least", "greatest"):
+        array, conversion = tiles[1 - selection.value]
+        is_tied = values == values[np.arange(width), places, None]
+        tied = np.where(is_tied, conversion(array).reshape(width, count), found[1 - selection.value][:, None])
+        found[1 - selection.value] = tied.min(1) if tie == "least" else tied.max(1)
+    return found

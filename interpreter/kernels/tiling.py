@@ -1,0 +1,141 @@
+"""Cuts work into tiles that stay in cache, and shares the tiles among the cores."""
+
+import contextlib
+import contextvars
+import itertools
+import math
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from ...dialect.types import Array
+from ...spec.windows import sliced
+
+T = TypeVar("T")
+R = TypeVar("R")
+Box: TypeAlias = tuple[slice, ...]
+
+TILE = 1 << 17  # elements; read it as `tiling.TILE`, so that tests can reach every path with small tensors
+
+_MOST_THREADS = 4  # more only wait for Python's lock
+_in_worker = contextvars.ContextVar("in_worker", default=False)
+
+
+def boxes(shape: Sequence[int], most: int) -> list[Box]:
+    """The index space in ascending order, as boxes of at most `most` elements."""
+    axis, inner = len(shape), 1
+    while axis and inner * shape[axis - 1] <= max(most, 1):
+        axis -= 1
+        inner *= shape[axis]
+    whole = tuple(slice(0, size) for size in shape[axis:])
+    if not axis:
+        return [whole]
+    size = shape[axis - 1]
+    pieces = -(-size // max(most // inner, 1))
+    cuts = [slice(size * i // pieces, size * (i + 1) // pieces) for i in range(pieces)]
+    outer = [[slice(i, i + 1) for i in range(size)] for size in shape[: axis - 1]]
+    return [(*box, *whole) for box in itertools.product(*outer, cuts)]
+
+
+def boxes_between(shape: Sequence[int], start: int, stop: int) -> list[Box]:
+    """The fewest boxes that hold the flat positions from `start` to `stop`, in ascending order."""
+    if not shape:
+        return [()]
+    inner, found = math.prod(shape[1:]), []
+    while start < stop:
+        row, offset = divmod(start, inner)
+        if not offset and (rows := (stop - start) // inner):
+            found.append((slice(row, row + rows), *[slice(0, size) for size in shape[1:]]))
+            start += rows * inner
+        else:
+            end = min(stop - row * inner, inner)
+            found += [(slice(row, row + 1), *box) for box in boxes_between(shape[1:], offset, end)]
+            start += end - offset
+    return found
+
+
+def shape_of(box: Box) -> tuple[int, ...]:
+    return tuple([part.stop - part.start for part in box])
+
+
+def along(x: Array, axis: int, part: slice | int) -> Array:
+    return x[(*[slice(None)] * axis, part, ...)]
+
+
+def collapsed(x: Array, keep: int | None = None) -> Array:
+    """A broadcast without its repeats: each axis that only repeats has size 1."""
+    if 0 not in x.strides:
+        return x
+    return sliced(x, [slice(None if stride or axis == keep else 1) for axis, stride in enumerate(x.strides)])
+
+
+def strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
+    """`as_strided`, for ml_dtypes' types too. A stride that is never taken is left out, as it may be too large."""
+    strides = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
+    return np.lib.stride_tricks.as_strided(x.view(f"V{x.itemsize}"), shape, strides, writeable=False).view(x.dtype)
+
+
+def contiguous(x: Array) -> Array:
+    """`x` in row-major order."""
+    if x.flags.c_contiguous:
+        return x
+    if x.size >= 4096 and x.strides[-1] % 1024 == 0 and x.itemsize in x.strides[:-1]:
+        # At such a stride a column's elements evict each other from the cache. Copy them to an odd stride first.
+        axis = x.strides.index(x.itemsize)
+        rows = np.moveaxis(x, axis, -1)
+        if rows.shape[-1] >= 16:
+            spaced = np.empty((*rows.shape[:-1], rows.shape[-1] + 64 // x.itemsize), x.dtype)[..., : rows.shape[-1]]
+            spaced[...] = rows
+            x = np.moveaxis(spaced, -1, axis)
+    return x.copy()
+
+
+def pairwise(
+    tile: Sequence[Array], combine: Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
+) -> Sequence[Array]:
+    """Join neighbouring rows level by level, until one is left. An odd row waits for the next level."""
+    while (height := len(tile[0])) > 1:
+        pairs = combine([x[: height - 1 : 2] for x in tile], [x[1::2] for x in tile])
+        tile = [np.concatenate([pair, x[-1:]]) for pair, x in zip(pairs, tile, strict=True)] if height % 2 else pairs
+    return [x[0] for x in tile]
+
+
+def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
+    """`map`, on several threads if `work` elements are worth it. Each item must be independent of the others."""
+    threads = 1 if work < 8 * TILE or _in_worker.get() else min(len(items), _cores(), _MOST_THREADS)
+    if threads < 2:
+        return [function(item) for item in items]
+    results: dict[int, R] = {}
+    failures: list[BaseException] = []
+    turns = iter(range(len(items)))
+
+    def work_through() -> None:
+        _in_worker.set(True)
+        try:
+            for turn in turns:
+                if failures:
+                    return
+                results[turn] = function(items[turn])
+        except BaseException as failure:
+            failures.append(failure)
+
+    # Threads are not kept, as a fork would lose them. The copied context carries `np.errstate`.
+    helpers = []
+    with contextlib.suppress(RuntimeError):  # the system allows no more threads
+        for _ in range(threads - 1):
+            helper = threading.Thread(target=contextvars.copy_context().run, args=(work_through,))
+            helper.start()
+            helpers.append(helper)
+    contextvars.copy_context().run(work_through)
+    for helper in helpers:
+        helper.join()
+    if failures:
+        raise failures[0]
+    return [results[turn] for turn in range(len(items))]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
