@@ -5,11 +5,11 @@ Each function also says which lanes are exact: no step can round or saturate the
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ..dialect.rounding import round_to_float
 from ..dialect.types import Array, QuantizedType, ScalarType
+from ..spec.arithmetic import float_info
 from ..spec.conversion import saturate, widen
 from .possible import Bounds, Possible, anything, has_infinity
 
@@ -27,7 +27,7 @@ def _partial_sums(terms: Array, in_order: bool) -> tuple[Array, Array]:
 
 def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array, Array, Array]:
     """The sum of finite f64 terms, the most by which a tree in `type` can miss it, and whether one may overflow."""
-    info, steps, magnitude = ml_dtypes.finfo(type.dtype), len(terms) - 1, np.abs(terms).sum(0)
+    info, steps, magnitude = float_info(type), len(terms) - 1, np.abs(terms).sum(0)
     growth = steps * float(info.eps) / 2
     own_error = 4 * (steps + 1) * _F64_ROUNDOFF * magnitude  # of the f64 arithmetic here
     least, greatest = _partial_sums(terms, in_order)
@@ -80,7 +80,7 @@ def float_product(leaves: Possible, init: Array | None, type: ScalarType) -> Bou
     """While no partial product can overflow or underflow, each step adds a relative error of one rounding."""
     if init is not None and init != 1:
         return anything(type)
-    info, factors = ml_dtypes.finfo(type.dtype), leaves.value.astype(np.float64)
+    info, factors = float_info(type), leaves.value.astype(np.float64)
     slack = len(factors) * (float(info.eps) + 8 * _F64_ROUNDOFF)  # in bits: above -log2(1 - roundoff) a step
     least, greatest = _partial_sums(np.log2(np.abs(factors)), in_order=False)
     is_safe = (least - slack > info.minexp) & (greatest + slack < np.log2(float(info.max))) & leaves.is_exact.all(0)
@@ -120,7 +120,7 @@ def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_
     if zero == extra == 0 and _scale_is_exact(type) and not leaves.why and not is_exact.all():
         # It is a float sum of whole numbers. A term is rounded too, which counts as one more step for each.
         total, error, _ = _rounded_sum(np.concatenate([low, np.zeros_like(low)]), type.expressed, in_order)
-        error = np.ceil(error + np.abs(low).sum(0) * float(ml_dtypes.finfo(type.expressed.dtype).eps))
+        error = np.ceil(error + np.abs(low).sum(0) * float(float_info(type.expressed).eps))
         limit = min(-floor if floor < 0 else ceiling, ceiling, _largest_sum(type)) / 2
         is_rounded = is_valid & ~is_exact & (np.maximum(-least, greatest) + error < limit)
         bounds = bounds.unless(is_rounded, _as_integers(total - error, total + error, storage))
@@ -140,12 +140,12 @@ def _scale_is_exact(type: QuantizedType) -> bool:
 
 def _largest_sum(type: QuantizedType) -> float:
     """In steps of the scale: below this, neither a real value nor a stored one overflows the expressed type."""
-    return float(ml_dtypes.finfo(type.expressed.dtype).max) / max(float(type.expressed_scales[0]), 1) / 2
+    return float(float_info(type.expressed).max) / max(float(type.expressed_scales[0]), 1) / 2
 
 
 def _accurate_reach(type: QuantizedType) -> float:
     """While terms and sum are this near to the zero point, dequantize-add-quantize gives the integer sum."""
-    info, zero = ml_dtypes.finfo(type.expressed.dtype), abs(type.zero_points[0])
+    info, zero = float_info(type.expressed), abs(type.zero_points[0])
     if float(type.expressed_scales[0]) < float(info.smallest_normal):
         return 0
     digits = 2.0 ** (info.nmant + 1)

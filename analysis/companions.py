@@ -108,7 +108,7 @@ def _is_open(op: Op, operands: Sequence[Array], results: Sequence[Array], frame:
     if isinstance(op, Gather):
         return operands[0].size == 0
     if isinstance(op, Iota) and op.result_types[0].element.kind != "quantized":  # type: ignore[union-attr]
-        counts = np.indices(results[0].shape, sparse=True)[op.iota_dimension]
+        counts: Array = np.indices(results[0].shape, sparse=True)[op.iota_dimension]
         return results[0].real.astype(np.float64) != counts
     if isinstance(op, TopK) and op.operand.element.kind == "float":
         return np.any((operands[0] != operands[0]) | ((operands[0] == 0) & np.signbit(operands[0])), -1, keepdims=True)

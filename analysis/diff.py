@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -42,11 +41,12 @@ class Difference:
         return self.reason
 
 
-class _Clash(NamedTuple):
+@dataclass(frozen=True)
+class _Clash:
     text: str
     result: int | None = None
     index: tuple[int, ...] | None = None
-    is_plain: bool = True  # between finite numbers, which is the most telling kind
+    is_plain: bool = True  # between finite numbers, on an input of no extreme size, which is the most telling kind
 
 
 class _Pair:
@@ -104,7 +104,7 @@ class _Pair:
         first, second = (value_text(results[i][index], self.types[i]) for results in (one, other))
         text = f"{element_name(f'result{i}', index)} is {first} in {self.names[0]} and {second} in the second"
         share = f" ({np.count_nonzero(differing[i])} of its {one[i].size} elements differ)" if one[i].size > 1 else ""
-        return _Clash(text + share, i, index, bool(plain.any()))
+        return _Clash(text + share, i, index, bool(plain.any()) and not sample.is_extreme)
 
     def simplest(self, sample: Sample, clash: _Clash) -> tuple[Sample, _Clash]:
         """The steps are tested quickly, and so the last ones may have drifted into mere noise."""

@@ -67,7 +67,8 @@ class Search:
 
     def over_shuffles(self) -> Values:
         """For a commutative reducer, every tree over the leaves in any order. Here a span is a subset of them."""
-        levels, numbers = {1: self.leaves}, {(i,): i for i in range(self.count)}
+        levels = {1: self.leaves}
+        numbers: dict[tuple[int, ...], int] = {(i,): i for i in range(self.count)}
         for size in range(2, self.count + 1):
             subsets = list(itertools.combinations(range(self.count), size))
             joins = []
@@ -93,7 +94,7 @@ class Search:
         """The trees of nothing but init."""
         if init is None:
             return None
-        found = [np.reshape(part, (1, 1, 1)) for part in (*init, np.int64(self.count))]
+        found = [np.reshape(part, (1, 1, 1)) for part in (*init, np.array(self.count))]
         while self.complete.any():
             more = self._union([found, self._join(found, found)])
             if len(more[0]) == len(found[0]):

@@ -166,7 +166,11 @@ class _Trial:
         else:
             element, type = results[i].take(np.asarray(position)), self.types[i]
             cause = f"It depends on {results[i].why}" if results[i].why else "It is allowed on its own"
-            if element.why and not element.nan and (element.low, element.high) != (type.storage.min, type.storage.max):
+            if (
+                element.why
+                and not element.nan
+                and [element.low.item(), element.high.item()] != [type.storage.min, type.storage.max]
+            ):
                 cause += f", and may be from {value_text(element.low, type)} to {value_text(element.high, type)}"
             elif element.why:
                 cause += ", and has no bound"

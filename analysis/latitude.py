@@ -7,11 +7,11 @@ sum, keep extra precision and multiply by a reciprocal. None of that may be call
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ..dialect.rounding import round_to_float
 from ..dialect.types import Array, ScalarType
+from ..spec.arithmetic import float_info
 from ..spec.conversion import widen
 from ..spec.pointwise import Pointwise
 from .possible import Bounds, anything
@@ -94,7 +94,7 @@ def rounding_bounds(op: Pointwise, operands: Sequence[Array], result: Array) -> 
     else:
         exact = x / y if op.label == "divide" else np.sqrt(x)
         is_scaling = op.label == "divide" and np.abs(np.frexp(y)[0]) == 0.5
-        slack = np.where(is_scaling, 0, float(ml_dtypes.finfo(type.dtype).eps) * (2 if type.bits >= 32 else 1))
+        slack = np.where(is_scaling, 0, float(float_info(type).eps) * (2 if type.bits >= 32 else 1))
         ends = exact * (1 - slack), exact * (1 + slack)
         return _outward(np.minimum(*ends), type, -1), _outward(np.maximum(*ends), type, 1)
     unsure = unsure & np.isfinite(rounded) & (x != 0) & (y != 0)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ..dialect.limits import Limits
@@ -12,7 +11,7 @@ from ..dialect.types import Array, ScalarType, TensorType
 from ..interpreter.evaluator import Frame
 from ..interpreter.executable import Executable
 from ..interpreter.options import Observer, Options
-from ..spec.arithmetic import make_complex
+from ..spec.arithmetic import float_info, make_complex
 from ..spec.batch_norm import BatchNorm
 from ..spec.companions.contraction import Contraction
 from ..spec.conversion import to_bits
@@ -85,7 +84,7 @@ class _Noise(Observer):
         """Equal values move alike, so that ties stay ties."""
         salt = self.random.integers(1 << 62, 1 << 63, dtype=np.uint64) | np.uint64(1)
         share = (to_bits(values, type).astype(np.uint64) * salt >> np.uint64(48)) / 2.0**15 - 1
-        reach = float(ml_dtypes.finfo(type.dtype).eps) * (2 if type.bits >= 32 else 1)
+        reach = float(float_info(type).eps) * (2 if type.bits >= 32 else 1)
         moved = round_to_float(np.asarray(values.astype(np.float64) * (1 + share * reach)), type.dtype)
         return np.where(where & np.isfinite(moved), moved, values)
 

@@ -6,12 +6,13 @@ are values that some allowed run gives, and so can show that it is legal.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ..dialect.types import Array, ScalarType
+from ..spec.arithmetic import float_info
 from ..spec.conversion import to_bits, total_order_key, widen
 
 FIXED, TANGLED = -1, -2  # an element that depends on no reduction's choice, and one that depends on several
@@ -54,7 +55,7 @@ class Possible:
         """Rearrange the elements."""
         if not self.why:
             return exactly(move(self.value))
-        fields = {name: np.asarray(move(getattr(self, name))) for name in _FIELDS}
+        fields: dict[str, Any] = {name: np.asarray(move(getattr(self, name))) for name in _FIELDS}
         if len(self.worlds) * fields["low"].size > MOST_WORLD_ELEMENTS:
             return replace(self, worlds=np.asarray(move(self.value))[None], **fields).untracked()
         worlds = np.stack([move(self.worlds[k, ...]) for k in range(len(self.worlds))])
@@ -62,7 +63,7 @@ class Possible:
             worlds, **fields, why="" if np.all(fields["complete"] & (fields["choice"] == FIXED)) else self.why
         )
 
-    def take(self, positions: Array) -> "Possible":
+    def take(self, positions: Any) -> "Possible":
         """The elements at flat positions."""
         return self.map(lambda field: field.reshape(-1)[positions])
 
@@ -87,10 +88,13 @@ class Possible:
 
 def exactly(value: Array) -> Possible:
     value = np.asarray(value)
-    return Possible(value[None], value, value, *(np.broadcast_to(field, value.shape) for field in _OF_EXACT))
+    return Possible(value[None], value, value, *_fields_of_exact(value.shape))
 
 
-_OF_EXACT = np.False_, np.uint8(0), np.int64(FIXED), np.True_
+@lru_cache(maxsize=256)
+def _fields_of_exact(shape: tuple[int, ...]) -> tuple[Array, Array, Array, Array]:
+    spread = partial(np.broadcast_to, shape=shape)
+    return spread(False), spread(np.uint8(0)), spread(np.int64(FIXED)), spread(True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +113,7 @@ def anything(type: ScalarType) -> Bounds:
     low: Any = type.min
     high: Any = type.max
     if type.kind in ("float", "complex"):
-        info = ml_dtypes.finfo(type.part.dtype)
+        info = float_info(type.part)
         low, high = (-np.inf, np.inf) if has_infinity(type.part) else (info.min, info.max)
     return Bounds(np.array(low, type.dtype), np.array(high, type.dtype), np.array(type.kind in ("float", "complex")))
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ..dialect.attributes import Dense
 from ..dialect.program import Program
 from ..dialect.rounding import round_to_float
 from ..dialect.types import Array, ElementType, QuantizedType, ScalarType, TensorType
-from ..spec.arithmetic import make_complex
+from ..spec.arithmetic import float_info, make_complex
 from ..spec.conversion import saturate
 
 Shapes = list[tuple[int, ...]]
@@ -82,7 +81,7 @@ class Sampler:
         return self._integers(element, shape, style, max(int(self.random.choice(extents)), 1))
 
     def _floats(self, type: ScalarType, shape: tuple[int, ...], style: str) -> Array:
-        random, info = self.random, ml_dtypes.finfo(type.dtype)
+        random, info = self.random, float_info(type)
         normal, top = random.standard_normal(shape), float(info.max)
         large = min(max(top ** (1 / 16), 8), 1000)  # exp overflows, but a product of a few does not
         recipes: dict[str, Callable[[], Any]] = {
@@ -91,7 +90,7 @@ class Sampler:
             "positive": lambda: random.uniform(0.1, 2, shape),
             "large": lambda: normal * large,
             "tiny": lambda: normal / large ** random.uniform(0.5, 2),
-            "negative": lambda: -np.abs(normal) * random.choice([1, large, large**2 if type.bits >= 32 else 1]),
+            "negative": lambda: -np.abs(normal) * random.choice([1, large]),
             "halves": lambda: random.integers(-16, 17, shape) / random.choice([2, 2, 4, 8, 16]),
             "constants": lambda: random.choice(self.constants, shape) * random.choice([1, 1, -1, 0.5], shape),
             "sparse": lambda: np.where(random.random(shape) < 0.15, normal, 0),
