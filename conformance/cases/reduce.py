@@ -4,7 +4,7 @@ import numpy as np
 
 from .folds import FOLDS, Fold
 from .programs import Call, Region
-from .reducers import ARGMAX, LAST_NONZERO, PROMOTION, REGION, RESULT_ELEMENTS, same_elements
+from .reducers import ARGMAX, LAST_NONZERO, PROMOTION, REGION, RESULT_ELEMENTS, counts, same_elements
 from .tables import Row, Table, invalid, valid, value
 from .tensors import PER_AXIS, Q8, Q32, Tensors, data, scalars_like, tensors
 
@@ -72,15 +72,7 @@ TABLE: Table = {
         *same_elements("inits"),
         invalid("swapped", inputs="2x3xT 2x3xU", inits="U T", body="T U", results="2xT 2xU"),
     ],
-    "c3": [
-        valid("one_of_each"),
-        invalid("two_results", results="2xT 2xT"),
-        valid("three_of_each", inputs="2x3xT 2x3xU 2x3xW", body="T U W", results="2xT 2xU 2xW"),
-        invalid("no_result", results=""),
-        invalid("no_init_value", inits=""),
-        invalid("two_init_values", inits="T T"),
-        invalid("no_input", inputs="", results="", body="f32"),
-    ],
+    "c3": counts("2x3x", "2x"),
     "c4": [
         valid("last_axis"),
         invalid("past_the_last_axis", dimensions=[2], results="2x3xT"),

@@ -4,7 +4,7 @@ import numpy as np
 
 from .folds import FOLDS, Fold
 from .programs import Call, Region
-from .reducers import ARGMAX, LAST_NONZERO, PROMOTION, REGION, RESULT_ELEMENTS, same_elements
+from .reducers import ARGMAX, LAST_NONZERO, PROMOTION, REGION, RESULT_ELEMENTS, counts, same_elements
 from .tables import Row, Table, invalid, valid, value
 from .tensors import PER_AXIS, Q8, Q32, Tensors, data, scalars_like
 from .windows import PADDING_FORM, PADDING_SHAPE, list_of_integers, one_per_axis, positive
@@ -73,15 +73,7 @@ _LAYOUTS = [
 ]
 
 TABLE: Table = {
-    "c1": [
-        valid("one_of_each"),
-        invalid("two_results", results="2x3xT 2x3xT"),
-        valid("three_of_each", inputs="2x4xT 2x4xU 2x4xW", body="T U W", results="2x3xT 2x3xU 2x3xW"),
-        invalid("no_result", results=""),
-        invalid("no_init_value", inits=""),
-        invalid("two_init_values", inits="T T"),
-        invalid("no_input", inputs="", results="", body="f32"),
-    ],
+    "c1": counts("2x4x", "2x3x"),
     "c2": [
         valid("same_shape", inputs="2x4xT 2x4xT", body="T T", results="2x3xT 2x3xT"),
         invalid("sizes_differ", inputs="2x4xT 2x5xT", body="T T", results="2x3xT 2x3xT"),

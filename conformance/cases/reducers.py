@@ -72,3 +72,17 @@ def same_elements(operand: str, sizes: str = "") -> list[Row]:
         invalid("another_range", T=Q8, X=quantized("i8<-127:127>", "0.5:-3")),
     ]
     return [row._replace(changes={"X": "T", operand: f"{sizes}X", **row.changes}) for row in rows]
+
+
+def counts(input: str, result: str) -> list[Row]:
+    """For N inputs, N init values and N results, of these sizes."""
+    inputs, results = (" ".join(sizes + element for element in "TUW") for sizes in (input, result))
+    return [
+        valid("one_of_each"),
+        invalid("two_results", results=f"{result}T {result}T"),
+        valid("three_of_each", inputs=inputs, body="T U W", results=results),
+        invalid("no_result", results=""),
+        invalid("no_init_value", inits=""),
+        invalid("two_init_values", inits="T T"),
+        invalid("no_input", inputs="", results="", body="f32"),
+    ]
