@@ -12,7 +12,7 @@ from ..dialect.program import Function, Region, Value
 from ..dialect.types import Array
 from ..interpreter.deferred import checked_op
 from ..interpreter.evaluator import Frame
-from ..interpreter.executable import Executable, _flat, _nested
+from ..interpreter.executable import Executable, flattened, nested
 from ..interpreter.memory import Memory
 from ..interpreter.options import Options
 from ..interpreter.processes import Arrival, Coroutine, run_grid
@@ -51,8 +51,8 @@ class Survey:
         grid, function = self.executable.grid, self.executable.function
         shares = [[array[i, ...] for array in arguments] for i in range(grid.size)] if grid else [arguments]
         tensors: list[Any] = [map(exactly, share) for share in shares]
-        invocations = [Invoke(function, _nested(own, function.type.inputs)) for own in tensors]
-        results: list[list[Any]] = [list(_flat(own)) for own in self._launch(Launch(grid or Grid(), invocations), {})]
+        invocations = [Invoke(function, nested(own, function.type.inputs)) for own in tensors]
+        results: list[list[Any]] = [list(flattened(own)) for own in self._launch(Launch(grid or Grid(), invocations), {})]
         if not grid:
             return results[0]
         stacked = [(joined(parts), (grid.size, *parts[0].low.shape)) for parts in zip(*results, strict=True)]

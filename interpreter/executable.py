@@ -6,7 +6,7 @@ import numpy as np
 
 from ..dialect.diagnostics import counted
 from ..dialect.errors import InputError, LimitExceeded, Unsupported
-from ..dialect.limits import DEFAULT_LIMITS, Limits
+from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.program import Function, Program
 from ..dialect.types import Array, QuantizedType, TensorType, TupleType, Type, shape_text, types_text
 from ..spec.collective import Collective
@@ -27,7 +27,10 @@ class Executable:
     def __init__(self, program: Program, function: Function, declared: DeclaredGrid, *, on_grid: bool) -> None:
         """Without `on_grid`, a declared grid is used only if the function tells its processes apart."""
         self.program, self.function = program, function
-        self.plan = Plan(program, function)
+        try:
+            self.plan = Plan(program, function)
+        except RecursionError:
+            raise LimitExceeded(f"{program.place(function.operation)}: {TOO_DEEP}") from None
         if reason := next(filter(None, map(why_unrunnable, function.type.inputs + function.type.outputs)), None):
             raise Unsupported(f"{program.place(function.operation)}: cannot run @{function.name}: {reason}")
         grid = Grid(declared.replicas or 1, declared.partitions or 1)
@@ -54,11 +57,11 @@ class Executable:
         memory.in_use = sum(array.nbytes for array in arrays)
         options.limits.require_memory(memory.in_use, f"the argument list of @{self.function.name}")
         shares = [[array[i, ...] for array in arrays] for i in range(grid.size)] if self.grid else [arrays]
-        invocations = [Invoke(self.function, _nested(iter(share), self.function.type.inputs)) for share in shares]
+        invocations = [Invoke(self.function, nested(iter(share), self.function.type.inputs)) for share in shares]
         root = Frame(self.plan, options, memory, grid, (0, 0), self.function)
         try:
             with np.errstate(all="ignore"):
-                results = [list(_flat(own)) for own in root.launch(Launch(grid, invocations))]
+                results = [list(flattened(own)) for own in root.launch(Launch(grid, invocations))]
                 size = sum(result.nbytes for own in results for result in own)  # views and repeats are copied
                 options.limits.require_memory(size, f"what @{self.function.name} returns")
                 return _stacked(results) if self.grid else _unshared(results[0])
@@ -100,13 +103,13 @@ def _leaves(types: Sequence[Type]) -> Iterator[TensorType]:
             yield type
 
 
-def _nested(arrays: Iterator[Array], types: Sequence[Type]) -> list[Datum]:
-    return [tuple(_nested(arrays, type.elements)) if isinstance(type, TupleType) else next(arrays) for type in types]
+def nested(arrays: Iterator[Array], types: Sequence[Type]) -> list[Datum]:
+    return [tuple(nested(arrays, type.elements)) if isinstance(type, TupleType) else next(arrays) for type in types]
 
 
-def _flat(data: Sequence[Datum]) -> Iterator[Array]:
+def flattened(data: Sequence[Datum]) -> Iterator[Array]:
     for datum in data:
-        yield from _flat(datum) if isinstance(datum, tuple) else (datum,)
+        yield from flattened(datum) if isinstance(datum, tuple) else (datum,)
 
 
 def _stacked(results: list[list[Array]]) -> list[Array]:
