@@ -268,5 +268,7 @@ def _unquoted(text: str) -> str:
 def _stray_fault(char: str) -> str:
     if char == '"':
         return "this string is not closed on its line"
+    if char == "\x1b":
+        return "the text holds a terminal's colour codes; save it without colour"
     hint = {"\u201c": '"', "\u201d": '"', "\u2212": "-", "\u2013": "-", "\u00d7": "x", "\u2192": "->"}.get(char)
     return f"unexpected character {char!r}" + (f"; write {hint} in its place" if hint else "")

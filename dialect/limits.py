@@ -6,6 +6,7 @@ from numbers import Integral
 from .errors import InputError, LimitExceeded
 
 GIB = 1 << 30
+TOO_DEEP = "the text nests deeper than Python's stack allows, whatever --max-nesting says"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +16,7 @@ class Limits:
     file_size: int = 2 * GIB
     nesting: int = 200
     call_depth: int = 1000
-    loop_steps: int = 1_000_000
+    loop_steps: int = 200_000
     processes: int = 4096
     memory: int = 16 * GIB
 

@@ -17,7 +17,7 @@ from .foreign import foreign_format
 from .garbage import no_garbage_collection
 from .items import Cursor, Group, tensor_constant, use_of
 from .lexer import Lexer
-from .limits import DEFAULT_LIMITS, Limits
+from .limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from .literals import parse_number
 from .pretty import ADAPTERS, add_attributes
 from .pretty_regions import read_unknown_op
@@ -28,7 +28,7 @@ from .types import FunctionType
 _SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 _RESULT = re.compile(r"(%[\w$.\-]+)(?:\s*:\s*([0-9]+))?")
 _WORDS = {"true": True, "false": False, "unit": True}
-_MOST_RESULTS = 1 << 20  # of an op whose types cannot be read, so that no text bounds them
+_MOST_UNTYPED_RESULTS = 256  # of an op in an unknown syntax, beyond those whose types its text may list
 _EXPECTED = {
     "RPAR": "')'",
     "RSQB": "']'",
@@ -73,7 +73,7 @@ def _parse(lexer: Lexer, source: Source) -> list[Program]:
     except lark.UnexpectedToken as error:
         raise _unexpected(error, lexer) from None
     except RecursionError:
-        message = "the text nests deeper than Python's stack allows, whatever --max-nesting says"
+        message = TOO_DEEP
     except MemoryError:
         message = "the machine has no more memory; a lower --max-file-size refuses such a file before it is read"
     raise TextError(message, label="limit-exceeded")
@@ -115,8 +115,8 @@ def _result_groups(results: Token | None) -> list[tuple[str, int | None, int]]:
     start = results.start_pos or 0
     groups = [(m[1], int(m[2][:20]) if m[2] else None, start + m.start()) for m in _RESULT.finditer(results)]
     for name, count, offset in groups:
-        if count is not None and not 0 < count <= _MOST_RESULTS:
-            raise TextError(f"{name} cannot name {count} results", offset)
+        if count == 0:
+            raise TextError(f"{name} cannot name 0 results", offset)
     return groups
 
 
@@ -175,7 +175,10 @@ class _Builder(lark.Transformer[Token, Any]):
         adapter = ADAPTERS.get(op.name)
         if adapter is None:
             op.is_opaque = True
-            return _apply_signature(op, groups, read_unknown_op(items, op, sum(count or 1 for _, count, _ in groups)))
+            named = sum(count or 1 for _, count, _ in groups)
+            if named > _MOST_UNTYPED_RESULTS + sum(len(item.value) if item.type == "(" else 1 for item in items):
+                raise TextError(f"the text names {named} results of {op.name}, but gives them no types", op.offset)
+            return _apply_signature(op, groups, read_unknown_op(items, op, named))
         cursor = Cursor(items, op.name, op.offset)
         try:
             type = adapter(cursor, op)

@@ -65,7 +65,11 @@ class Region:
     def captured(self) -> tuple[Value, ...]:
         """The values of enclosing regions that this one uses."""
         own = {*self.arguments, *(result for operation in self.operations for result in operation.results)}
-        used = (value for operation in self.operations for value in values_used_by(operation))
+        used: list[Value] = []
+        for operation in self.operations:  # loops, as generators would take several times the stack for each level
+            used += operation.operands
+            for region in operation.regions:
+                used += region.captured
         return tuple(dict.fromkeys(value for value in used if value not in own))
 
     def walk(self) -> Iterator[Operation]:

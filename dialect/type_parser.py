@@ -9,6 +9,7 @@ from .errors import TextError
 from .numbers import INTEGER, NUMBER, read_f64, read_integer
 from .types import SCALAR_TYPES, TOKEN, OpaqueType, QuantizedType, ScalarType, TensorType, TupleType, Type
 
+_MOST_AXES = 128
 _SIZE = re.compile(r"\s*([0-9]+|\?)\s*x")
 _BRACKET_OR_COMMA = re.compile(r'"(?:[^"\\]|\\.)*"|->|[<>()\[\]{},]')
 _QUANTIZED = re.compile(
@@ -68,6 +69,8 @@ def _tensor(body: str, aliases: Mapping[str, Type]) -> Type:
     while size := _SIZE.match(body, position):
         shape.append(None if size[1] == "?" else read_integer(size[1]))
         position = size.end()
+    if len(shape) > _MOST_AXES:  # products of more sizes are too long to print
+        raise TextError(f"a tensor type can have {_MOST_AXES} axes at most, not {len(shape)}", label="limit-exceeded")
     if any(size is not None and size >= 1 << 63 for size in shape):
         raise _invalid(f"a size of tensor<{abbreviated(body)}> does not fit in 63 bits")
     element_text, *encoding = split_at_commas(body[position:]) or [""]
