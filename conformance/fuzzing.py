@@ -1,5 +1,6 @@
 """Runs generated programs on a backend, judges its results, and shrinks and groups what is wrong."""
 
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -16,8 +17,7 @@ from .backends.protocol import HANG, Answer, Backend, Request, Tick
 from .comparing import as_given, type_mismatch
 from .findings import FORMAT, Finding, save
 from .folder import Folder
-from .generator.choices import Choices
-from .generator.ops import GENERATORS, Sample, generate
+from .generator.ops import GENERATORS, Sample, samples_of
 from .shrinking import shrink
 
 DEFAULT_CASES = 500
@@ -82,9 +82,8 @@ def campaign(
             about = {"backend": backend.name, "backend_version": backend.version, "seed": seed, "counts": counts}
             save(folder, groups.findings, about)
 
-    for start in range(0, cases, _BATCH):
-        turns = (divmod(number, len(names)) for number in range(start, min(start + _BATCH, cases)))
-        samples = [generate(names[i], Choices(f"{seed} {names[i]} {turn}")) for turn, i in turns]
+    stream = itertools.islice(samples_of(names, seed), cases)
+    while samples := list(itertools.islice(stream, _BATCH)):
         for sample, answer in zip(samples, backend.ask(list(map(_request, samples))), strict=True):
             trial = assess(_request(sample), answer)
             counts[trial.outcome] += 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
-from .generator.choices import Choices
+from .generator.choices import Choices, Place
 from .generator.ops import Sample, generate
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ def shrink(sample: Sample, failure: T, attempt: Callable[[Sample], T | None], at
     shrinker = _Shrinker(sample, failure, attempt, attempts)
     while shrinker.lower_structure(_REDRAWS):
         pass
-    while shrinker.lower_elements() | shrinker.lower_structure(0):
+    while shrinker.lower_elements() | shrinker.shift_elements() | shrinker.lower_structure(0):
         pass
     return shrinker.best, shrinker.failure
 
@@ -51,7 +51,17 @@ class _Shrinker(Generic[T]):
             self.adopts(self.best.choices.structure, self.best.choices.elements | {name: 1})
         return self.best is not before
 
-    def adopts(self, structure: Mapping[str, int], elements: Mapping[str, int] | None, seed: str = "") -> bool:
+    def shift_elements(self) -> bool:
+        """The values that are left move to the front of their tensors, so that the rest can be cut off."""
+        left = {place: number for place, number in self.best.choices.elements.items() if number}
+        first = min((position for _, position in left), default=0)
+        return any(
+            self.adopts(self.best.choices.structure, {(name, i - by): number for (name, i), number in left.items()})
+            for by in (first, first - 1, first // 2)
+            if by > 0
+        )
+
+    def adopts(self, structure: Mapping[str, int], elements: Mapping[Place, int] | None, seed: str = "") -> bool:
         if self.attempts == 0:
             return False
         candidate = generate(self.best.op, Choices(seed, structure, elements))

@@ -5,20 +5,21 @@ Any numbers give a valid program, so the shrinker only has to lower them, and kn
 
 import random
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
+Place: TypeAlias = tuple[str, int]  # a tensor's name, and a flat position in it
 
 
 class Choices:
     def __init__(
-        self, seed: str, structure: Mapping[str, int] | None = None, elements: Mapping[str, int] | None = None
+        self, seed: str, structure: Mapping[str, int] | None = None, elements: Mapping[Place, int] | None = None
     ) -> None:
         """What is None is drawn from the seed. Otherwise it is replayed, and a decision that it lacks is 0."""
         self._draw = random.Random(seed).random  # the one method whose stream Python promises to keep
         self._given_structure, self._given_elements = structure, elements
         self.structure: dict[str, int] = {}  # types, shapes and attributes
-        self.elements: dict[str, int] = {}  # the arguments' values
+        self.elements: dict[Place, int] = {}  # the arguments' values
         self.features: set[str] = set()  # what is unusual about the program, in words
 
     def pick(self, name: str, options: Sequence[T], plain: float = 0.0) -> T:
@@ -26,9 +27,9 @@ class Choices:
         self.structure[name] = self._number(self._given_structure, name, len(options), plain)
         return options[self.structure[name]]
 
-    def element(self, name: str, options: Sequence[T]) -> T:
-        self.elements[name] = self._number(self._given_elements, name, len(options), 0.0)
-        return options[self.elements[name]]
+    def element(self, place: Place, options: Sequence[T]) -> T:
+        self.elements[place] = self._number(self._given_elements, place, len(options), 0.0)
+        return options[self.elements[place]]
 
     def flag(self, name: str, chance: float) -> bool:
         return self.pick(name, (False, True), 1 - 2 * chance)
@@ -45,7 +46,7 @@ class Choices:
         left = list(items)
         return [left.pop(self.pick(f"{name} {i}", range(len(left)))) for i in range(len(items))]
 
-    def _number(self, given: Mapping[str, int] | None, name: str, count: int, plain: float) -> int:
+    def _number(self, given: Mapping[T, int] | None, name: T, count: int, plain: float) -> int:
         if given is not None:
             return min(given.get(name, 0), count - 1)
         return 0 if self._draw() < plain else int(self._draw() * count)

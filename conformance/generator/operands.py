@@ -25,7 +25,7 @@ _KINDS = ("signed", "signed", "float", "float", "unsigned", "quantized", "quanti
 _STORAGES = ("i8", "u8", "i16", "i32", "i4")
 _SCALES = (1.0, 0.5, 2.0, 0.25, 0.1)
 _SMALL = (0, 1, 2, -1, 3, -2, 4, 5, -3, 7)
-_LONG = (9, 40, 200)
+_LONG = (2, 3, 5, 9, 40, 40, 200, 200)  # the short ones are steps for the shrinker
 
 
 def element(choices: Choices, name: str, kinds: Sequence[str] = _KINDS) -> str:
@@ -72,10 +72,11 @@ def accumulator(choices: Choices, input: str) -> str:
 
 def shape(choices: Choices, ranks: Sequence[int] = (1, 2, 2, 3), may_be_long: bool = True) -> list[int]:
     rank = choices.pick("rank", ranks)
-    is_long = may_be_long and rank > 0 and choices.feature("a long axis", 0.12)
+    is_long = may_be_long and rank > 0 and choices.flag("is long", 0.18)
     sizes = [choices.pick(f"size {axis}", (1, 2) if is_long else (1, 2, 3, 4, 5)) for axis in range(rank)]
     if is_long:
         sizes[choices.pick("long axis", range(rank))] = choices.pick("long size", _LONG)
+        choices.note("a long axis", max(sizes) > 5)
     elif rank and choices.feature("an empty axis", 0.04):
         sizes[choices.pick("empty axis", range(rank))] = 0
     return sizes
@@ -95,7 +96,7 @@ def tensor(
     if not is_positive and (extremes := _extremes(type)) and choices.flag(f"extreme {name}", 0.1):
         choices.note("extreme values", True)
         pool += extremes
-    values = [choices.element(f"{name} {i}", pool) for i in range(processes * math.prod(sizes))]
+    values = [choices.element((name, i), pool) for i in range(processes * math.prod(sizes))]
     return data(element, *_array(values, type).reshape(processes, *sizes))
 
 

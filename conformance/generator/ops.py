@@ -1,6 +1,7 @@
 """A random call of each core op."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from .choices import Choices
 from .operands import element, init_values, quantized_element, reducer, shape, tensor, typed
 
 _INDEX_TYPES = ("i32", "i64", "i8", "ui32", "ui8", "ui64", "ui16")
+# An op with more attributes to vary gets more of the programs.
+_TURNS = {"scatter": 5, "reduce_window": 3, "select_and_scatter": 3, "reduce": 2, "all_reduce": 2, "reduce_scatter": 2}
 _GRIDS = ((2, 1), (1, 2), (2, 1), (3, 1), (2, 2), (4, 1))
 
 
@@ -23,6 +26,14 @@ class Sample(NamedTuple):
     text: str
     arguments: tuple[Array, ...]
     choices: Choices
+
+
+def samples_of(ops: Sequence[str], seed: int) -> Iterator[Sample]:
+    """Without end. An op's programs do not depend on which other ops are chosen."""
+    numbers = {op: itertools.count() for op in ops}
+    turns = [op for turn in range(max(_TURNS.values())) for op in ops if turn < _TURNS.get(op, 1)]
+    for op in itertools.cycle(turns):
+        yield generate(op, Choices(f"{seed} {op} {next(numbers[op])}"))
 
 
 def generate(op: str, choices: Choices) -> Sample:
@@ -159,7 +170,7 @@ def _indices(choices: Choices, name: str, lattice: Sequence[int], axes: Sequence
         inside = [index for index in (0, last, 1, last - 1, last // 2) if 0 <= index <= last] or [0]
         outside = [last + 1, -1, size, type.max, type.min] if may_leave else []
         pool = [index for index in dict.fromkeys(inside + outside) if type.min <= index <= type.max]
-        indices[place] = index = choices.element(f"index {number}", pool)
+        indices[place] = index = choices.element(("indices", number), pool)
         choices.note("an index out of bounds", not 0 <= index <= last)
     return indices
 
