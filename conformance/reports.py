@@ -82,7 +82,8 @@ def junit_report(run: Run) -> str:
                 fault = ElementTree.SubElement(test, tag, type=result.outcome, message=printable(result.reason))
                 fault.text = f"{reproduction(result)}\n\n{listing(result)}\n"
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"
+    document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
+    return document.decode() + "\n"
 
 
 def _counts(name: str, results: Sequence[Result]) -> dict[str, str]:

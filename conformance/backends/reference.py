@@ -29,20 +29,20 @@ def answer(request: Request, folder: Path) -> Answer:
         main = functions(module)["main"]
         inputs, outputs = ([_element(type) for type in types] for types in (main.type.inputs, main.type.results))
         _cross_complex_as_parts(main)
-        given = list(zip(request.arguments, inputs, strict=True))
-        parts = [
-            (np.real(array), type.storage.part) if type.kind == "complex" else (array, type) for array, type in given
-        ]
-        parts += [(np.imag(array), type.storage.part) for array, type in given if type.kind == "complex"]
+        reals, imaginaries = [], []
+        for array, type in zip(request.arguments, inputs, strict=True):
+            is_complex = type.kind == "complex"
+            reals.append(array.real if is_complex else _recast(array, type.storage, _carrier(type, request.text)))
+            imaginaries += [array.imag] if is_complex else []
         try:
-            attributes = stablehlo.eval_module(module, [_attribute(*part) for part in parts])
+            attributes = stablehlo.eval_module(module, [ir.Attribute.parse(literal(a)) for a in reals + imaginaries])
         except ValueError:
             return Answer("unsupported")  # it has printed why
         arrays = (read_literal(str(attribute)) for attribute in attributes)
         results = [
             np.asarray(make_complex(next(arrays), next(arrays)))
             if type.kind == "complex"
-            else _stored(next(arrays), type)
+            else _recast(next(arrays), _carrier(type, request.text), type.storage)
             for type in outputs
         ]
         return Answer("done", results=tuple(results))
@@ -75,14 +75,13 @@ def _cross_complex_as_parts(main: Any) -> None:
     main.attributes["function_type"] = ir.TypeAttr.get(type)
 
 
-def _carrier(type: ElementType) -> ScalarType:
-    """The interpreter lowers a quantized type to a signless integer, whatever the sign of its storage."""
-    return SCALAR_TYPES[f"i{type.bits}"] if isinstance(type, QuantizedType) else type
+def _carrier(type: ElementType, text: str) -> ScalarType:
+    """The interpreter lowers `ui8` storage to ui8, but `u8` storage to i8 with the same bits."""
+    is_signless = isinstance(type, QuantizedType) and f"uniform<u{type.bits}" in text
+    return SCALAR_TYPES[f"i{type.bits}"] if is_signless else type.storage
 
 
-def _attribute(array: Array, type: ElementType) -> Any:
-    return ir.Attribute.parse(literal(array.view(_carrier(type).dtype)))
-
-
-def _stored(array: Array, type: ElementType) -> Array:
-    return array.astype(np.int64).astype(type.dtype) if array.dtype == _carrier(type).dtype != type.dtype else array
+def _recast(array: Array, source: ScalarType, destination: ScalarType) -> Array:
+    """An array that is not of the source type stays as it is, so that a wrong type shows."""
+    is_recast = array.dtype == source.dtype != destination.dtype
+    return array.astype(np.int64).astype(destination.dtype) if is_recast else array

@@ -68,10 +68,11 @@ def _hoist(launch: Any, module: Any) -> Grid | None:
     """XLA has no run_parallel, so the function that each process runs takes the place of @main."""
     rows = [[ir.FlatSymbolRefAttr(name).value for name in row] for row in launch.attributes["programs"]]
     known = functions(module)
-    main = known.get("main")
-    steps = list(main.entry_block.operations) if main is not None else []
+    main = launch.operation.parent.opview
+    steps = list(main.regions[0].blocks[0].operations)
     if (
         len({name for row in rows for name in row}) != 1
+        or main != known.get("main")
         or len(steps) != 2
         or steps[0] != launch
         or list(launch.operands) != list(main.arguments)

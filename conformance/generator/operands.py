@@ -114,9 +114,13 @@ def _ordinary(type: ElementType, is_positive: bool) -> list[Any]:
     return [zero + number for number in small if type.min <= zero + number <= type.max]
 
 
+def _largest(type: ElementType) -> float:
+    return float(ml_dtypes.finfo(type.dtype).max)  # type: ignore[no-untyped-call]
+
+
 def _extremes(type: ElementType) -> list[Any]:
     if type.kind == "float":
-        largest = float(ml_dtypes.finfo(type.dtype).max)
+        largest = _largest(type)
         return [-0.0, 0.1, largest, -largest, math.inf, -math.inf, math.nan]
     return [] if type.kind in ("complex", "boolean") else [type.max, type.min, type.max - 1, type.max // 2 + 1]
 
@@ -166,7 +170,7 @@ def _identity(combiner: str, type: ElementType) -> Any:
         limits = {"float": (-math.inf, math.inf), "complex": (-100, 100)}.get(type.kind, (type.min, type.max))
         limit = limits[combiner == "minimum"]
         if type.kind == "float" and not np.isinf(_array([limit], type)[0]):
-            return math.copysign(float(ml_dtypes.finfo(type.dtype).max), limit)
+            return math.copysign(_largest(type), limit)
         return limit
     if combiner == "and":
         return -1 if type.kind == "signed" else type.max
