@@ -1,13 +1,14 @@
 """Parsing and verifying."""
 
 import os
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
 from ..dialect.diagnostics import Diagnostic
 from ..dialect.errors import InputError, ParseError
-from ..dialect.limits import DEFAULT_LIMITS, Limits
+from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.parser import parse_source
 from ..dialect.printer import print_program
 from ..dialect.program import Program
@@ -70,7 +71,7 @@ def verify(
 def violations(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
     """What breaks the specification. The numeric lints are left out, as no run waits for them."""
     if grid not in module._violations:
-        module._violations[grid] = [_violations(program, grid) for program in module._programs]
+        module._violations[grid] = [_checked(verify_program, program, grid) for program in module._programs]
     return [found for own in module._violations[grid] for found in own]
 
 
@@ -82,17 +83,18 @@ def _lints(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
         found
         for program, own in zip(module._programs, module._violations[grid], strict=True)
         if not any(violation.severity == "error" for violation in own)
-        for found in lint_program(program, declared_grid(program, grid))
+        for found in _checked(lint_program, program, declared_grid(program, grid))
     ]
 
 
-def _violations(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
+def _checked(
+    check: Callable[[Program, DeclaredGrid], list[Diagnostic]], program: Program, grid: DeclaredGrid
+) -> list[Diagnostic]:
     try:
         with np.errstate(all="ignore"):
-            return verify_program(program, grid)
+            return check(program, grid)
     except RecursionError:
-        message = "the text nests deeper than Python's stack allows"
-        return [program.source.diagnose(program.offset, 1, "limit-exceeded", message)]
+        return [program.source.diagnose(program.offset, 1, "limit-exceeded", TOO_DEEP)]
 
 
 def given_grid(replicas: int | None, partitions: int | None) -> DeclaredGrid:

@@ -5,11 +5,10 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 
 from ..api.module import verify
-from ..dialect.diagnostics import Diagnostic, abbreviated, counted
+from ..dialect.diagnostics import Diagnostic, abbreviated, counted, nearest
 from ..dialect.errors import InputError, LimitExceeded
 from ..files.reading import display_name
 from . import flags
@@ -39,8 +38,8 @@ def _labels(text: str) -> list[str]:
         if label in NOT_CHECKED:
             raise argparse.ArgumentTypeError(f"{label} cannot be ignored: a file that was not checked would look clean")
         if label not in known:
-            nearest = get_close_matches(label[:100].lower(), sorted(known), 1, 0.5)
-            advice = f"did you mean {nearest[0]}?" if nearest else "each finding ends with its label, in brackets"
+            meant = nearest(label.lower(), frozenset(known), 0.5)
+            advice = f"did you mean {meant}?" if meant else "each finding ends with its label, in brackets"
             raise argparse.ArgumentTypeError(f"there is no label {abbreviated(label)!r}; {advice}")
     return labels
 

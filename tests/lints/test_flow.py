@@ -3,7 +3,8 @@
 import tracemalloc
 
 import pytest
-from lint_programs import OPS, OVERFLOW, body, clamp, labels, program
+from lint_programs import INIT, OPS, OVERFLOW, body, clamp, labels, program
+from support import region
 
 import qreduce
 from qreduce.spec.process_grid import UNKNOWN_GRID
@@ -106,3 +107,24 @@ def test_an_op_out_of_scope_gives_an_unknown_value():
     assert labels(SUM + caller(1, f'%x = "vendor.op"(%y) : ({T}) -> {T}', call("%x"))) == [OVERFLOW, "unchecked-op"]
     opaque = body("i8", '%c = "vendor.add"(%a, %b) : (T, T) -> T')
     assert labels(program("reduce", 9, "i8", reducer=opaque)) == ["unchecked-op"]
+
+
+def test_ranges_constants_and_the_mesh_reach_into_a_manual_computation():
+    def text(high, init):
+        lines = "\n".join(clamp(0, high, result="%y", type="tensor<4xi8>"))
+        return f"""sdy.mesh @mesh = <["x"=4]>
+        func.func @main(%in: tensor<4xi8>) {{
+          {lines}
+          %init = stablehlo.constant dense<{init}> : tensor<i8>
+          sdy.manual_computation(%y, %init) in_shardings=[<@mesh, [{{"x"}}]>, <@mesh, []>] out_shardings=[]
+              manual_axes={{"x"}} (%part: tensor<1xi8>, %start: tensor<i8>) {{
+            %most = stablehlo.reduce(%part init: %start) applies stablehlo.maximum across dimensions = [0]
+              : (tensor<1xi8>, tensor<i8>) -> tensor<i8>
+            %sum = "stablehlo.all_reduce"(%most) ({region("add", "i8")}) {{replica_groups = dense<0> : tensor<1x1xi64>,
+              channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>}} : (tensor<i8>) -> tensor<i8>
+            sdy.return
+          }} : (tensor<4xi8>, tensor<i8>) -> ()
+          return
+        }}"""
+
+    assert [labels(text(31, 0)), labels(text(32, 0)), labels(text(31, 1))] == [[], [OVERFLOW], [INIT]]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -105,6 +105,7 @@ def _precision(fold: Fold, growth: Growth) -> Hazard | None:
     return Hazard(PRECISION, message, "accumulate in f32, and convert the result afterwards")
 
 
+@lru_cache(maxsize=256)
 def _limits(type: ElementType) -> Interval:
     """The stored values that a type can compute with. A narrow expressed type ends before the storage does."""
     if not isinstance(type, QuantizedType):

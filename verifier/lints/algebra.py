@@ -16,8 +16,9 @@ from .collisions import collisions
 from .facts import Facts
 from .folds import Fold
 from .graph import Node
+from .growth import growth_of
 from .hazard import INIT, ORDER, Hazard
-from .intervals import as_array, finite, has_infinity, of_type
+from .intervals import as_array, finite, has_infinity, of_type, point, zero_point_of
 from .reducers import Reducer
 from .trials import Lanes, Outcome, Trial, combinations, samples, value_text
 
@@ -38,7 +39,7 @@ def algebra_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
             search = _Search(fold, captured, facts)
             if search.inits and not _has_identities(fold, search.inits):
                 found.append(search.once(search.init))
-            if not _is_associative(fold):
+            if not _is_associative(fold, facts):
                 found.append(search.once(search.order))
     yield from filter(None, found)
 
@@ -50,13 +51,23 @@ def _captured(fold: Fold, reducer: Reducer, facts: Facts) -> dict[Value, Array] 
     return known if len(known) == len(values) and len(reducer.types) <= _MOST_SLOTS else None
 
 
-def _is_associative(fold: Fold) -> bool:
-    """Known without a search, rounding of floats apart. A quantized sum or product can saturate."""
+def _is_associative(fold: Fold, facts: Facts) -> bool:
+    """Known without a search, rounding of floats apart."""
     names, leaves = fold.reducer.basic, fold.count.terms + isinstance(fold.op, Scatter)
     return names is not None and all(
-        type.kind != "quantized" or name in ("maximum", "minimum") or leaves < 3
-        for name, type in zip(names, fold.reducer.types, strict=False)
+        type.kind != "quantized"
+        or name in ("maximum", "minimum")
+        or leaves < 3
+        or (name == "add" and _cannot_saturate(fold, lane, facts))
+        for lane, (name, type) in enumerate(zip(names, fold.reducer.types, strict=False))
     )
+
+
+def _cannot_saturate(fold: Fold, lane: int, facts: Facts) -> bool:
+    start = facts.ranges[fold.starts[lane]].stored if isinstance(fold.op, Scatter) else None
+    growth = growth_of(fold, lane, facts.ranges[fold.terms[lane]].stored, start)
+    assert growth is not None
+    return of_type(growth.accumulator).holds(growth.exact(3).plus(point(zero_point_of(growth.accumulator))))
 
 
 @lru_cache(maxsize=256)
@@ -135,10 +146,17 @@ class _Search:
         # An argmax may start from index 0 with the least value. That wins only ties, which index 0 would win too.
         for key in {k for lane, slot in enumerate(reducer.region.returned) for k in reducer.sources[slot] - {lane}}:
             is_fair &= (a.lanes[key] != init.lanes[key]) & (b.lanes[key] != init.lanes[key])
-        forms = {"f(init, {0})": f(init, without), "f({0}, init)": f(without, init)}
+        forms: dict[str, Callable[[], Outcome]] = {
+            "f(init, {0})": lambda: f(init, without),
+            "f({0}, init)": lambda: f(without, init),
+        }
         if len(leaves) == 2:
-            forms |= {"f(f(init, {1}), {2})": f(f(init, a), b), "f({1}, f({2}, init))": f(a, f(b, init))}
-        for form, outcome in forms.items():
+            forms |= {
+                "f(f(init, {1}), {2})": lambda: f(f(init, a), b),
+                "f({1}, f({2}, init))": lambda: f(a, f(b, init)),
+            }
+        for form, compute in forms.items():
+            outcome = compute()
             if (i := _first(is_fair & f.differ(without, outcome, 0 if is_basic else f.tolerance))) is not None:
                 texts = [f.text(each, i) for each in (without, a, b)]
                 example = f"{form.format(*texts)} = {f.text(outcome, i)}"
@@ -213,7 +231,7 @@ def _selection_order(fold: Fold, op: SelectAndScatter, facts: Facts) -> Hazard |
 
 def _update_order(fold: Fold, op: Scatter, captured: dict[Value, Array], facts: Facts) -> Hazard | None:
     """Scatter has no tree. What matters is whether two updates to one element can change places."""
-    if fold.count.terms < 2 or _is_associative(fold):  # the basic operators commute as well
+    if fold.count.terms < 2 or _is_associative(fold, facts):  # the basic operators commute as well
         return None
     indices = facts.constants[fold.node.inputs[len(fold.starts)]] if op.scatter_indices.is_static else None
     if indices is None:

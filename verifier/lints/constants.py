@@ -1,6 +1,5 @@
 """The values that a program computes from constants alone, such as an init value or a scatter's indices."""
 
-from collections.abc import Sequence
 from typing import cast
 
 from ...dialect.attributes import Dense
@@ -21,11 +20,15 @@ class Constants:
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._spare = graph, _SPARE_ELEMENTS
-        self._values: Analysis[Array | None] = Analysis(self._needs, self._fold)
+        self._values: Analysis[Array | None] = Analysis(lambda node: node.inputs, self._fold)
+        self._is_constant: Analysis[bool] = Analysis(
+            lambda node: node.inputs if self._is_foldable(node) else (),
+            lambda node, operands: all(operands) and self._is_foldable(node),
+        )
         self._written: set[Dense] = set()
 
     def __getitem__(self, node: Node) -> Array | None:
-        return self._values[node]
+        return self._values[node] if self._is_constant[node] else None
 
     def afford(self, elements: int) -> bool:
         """Take work on this many elements from the allowance, if it is there."""
@@ -35,17 +38,18 @@ class Constants:
         return True
 
     def _is_foldable(self, node: Node) -> bool:
+        if node.name == "merge":  # into or out of a manual computation, without being split
+            return [each.type for each in node.inputs] == [node.type]
         if node.operation is None or not all(map(_is_array, (node.type, *node.operation.operand_types))):
             return False
         op = self._graph.op(node)
         return (node.name in _FOLDED or isinstance(op, Pointwise | Constant)) and not op.why_unsupported()
 
-    def _needs(self, node: Node) -> Sequence[Node]:
-        return node.inputs if self._is_foldable(node) else ()
-
     def _fold(self, node: Node, operands: list[Array | None]) -> Array | None:
-        if not self._is_foldable(node) or any(operand is None for operand in operands):
+        if any(operand is None for operand in operands):
             return None
+        if node.name == "merge":
+            return operands[0]
         op = self._graph.op(node)
         if isinstance(op, Constant) and isinstance(op.value, Dense) and op.value not in self._written:
             self._written.add(op.value)

@@ -11,6 +11,7 @@ from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.quantization import scale_and_shift, to_expressed
 from .folds import Fold
 from .intervals import (
+    CHECKED,
     HUGE,
     Interval,
     Number,
@@ -144,4 +145,4 @@ def _in_steps(stored: Interval, source: ElementType, accumulator: ElementType) -
         real = to_expressed(as_array(stored, source), source)
         ends = np.nan_to_num(np.rint(scale_and_shift(real, accumulator)).astype(np.float64), nan=float(HUGE))
         stored = spanning(map(int, ends))
-    return stored.plus(point(-zero_point_of(accumulator))).clipped(Interval(-HUGE, HUGE))
+    return stored.plus(point(-zero_point_of(accumulator))).clipped(CHECKED)

@@ -33,13 +33,15 @@ class Interval(NamedTuple):
         return Interval(min(self.low, other.low), max(self.high, other.high))
 
     def clipped(self, limits: "Interval") -> "Interval":
-        return spanning(min(max(end, limits.low), limits.high) for end in self)
+        least, most = limits
+        return Interval(min(max(self.low, least), most), min(max(self.high, least), most))
 
     def plus(self, other: "Interval") -> "Interval":
         return Interval(self.low + other.low, self.high + other.high)
 
     def times(self, other: "Interval") -> "Interval":
-        return spanning(x * y if x and y else 0 for x in self for y in other).clipped(Interval(-HUGE, HUGE))
+        products = [x * y if x and y else 0 for x in self for y in other]
+        return Interval(min(products), max(products)).clipped(CHECKED)
 
     def power(self, exponent: int) -> "Interval":
         """The products of `exponent` factors, each of which is chosen freely."""
@@ -53,6 +55,7 @@ class Interval(NamedTuple):
 
 
 UNBOUNDED = Interval(-math.inf, math.inf)
+CHECKED = Interval(-HUGE, HUGE)
 
 
 def point(number: Number) -> Interval:

@@ -1,8 +1,7 @@
-"""Every numeric lint, on a program that has no errors."""
-
-import numpy as np
+"""Every numeric lint, on a program that has no errors. Callers silence NumPy's float warnings."""
 
 from ...dialect.diagnostics import Diagnostic
+from ...dialect.garbage import no_garbage_collection
 from ...dialect.program import Operation, Program
 from ...spec.process_grid import DeclaredGrid
 from .accumulators import accumulator_hazards
@@ -12,15 +11,15 @@ from .hazard import Hazard
 from .masks import mask_hazards
 
 
+@no_garbage_collection()
 def lint_program(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
     """An op in a function with several callers is reported once, as the first of them that is at fault has it."""
+    facts = Facts(program, grid)
+    found = [
+        (fold.node, [*accumulator_hazards(fold, facts), *algebra_hazards(fold, facts)]) for fold in facts.folds.all
+    ]
+    found += [(node, [hazard]) for node, hazard in mask_hazards(facts)]
     reported: dict[tuple[Operation, str, int], list[Hazard]] = {}
-    with np.errstate(all="ignore"):
-        facts = Facts(program, grid)
-        found = [
-            (fold.node, [*accumulator_hazards(fold, facts), *algebra_hazards(fold, facts)]) for fold in facts.folds.all
-        ]
-        found += [(node, [hazard]) for node, hazard in mask_hazards(facts)]
     for node, hazards in found:
         assert node.operation is not None
         for label in dict.fromkeys(hazard.label for hazard in hazards):

@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from .graph import Analysis, Graph, Node, moved_from
 from .growth import growth_of
 from .intervals import (
     HUGE,
+    UNBOUNDED,
     Interval,
     Number,
     as_array,
@@ -66,6 +67,7 @@ class Ranges:
         self._graph, self._constants, self._folds = graph, constants, folds
         self._ranges: Analysis[Range] = Analysis(self._needs, self._derive)
         self._written: dict[Dense, Interval] = {}
+        self._corners: dict[Hashable, Interval | None] = {}
 
     def __getitem__(self, node: Node) -> Range:
         return self._ranges[node]
@@ -113,7 +115,11 @@ class Ranges:
         if node.name in _ON_BITS:
             return _on_bits(node, *operands)
         assert isinstance(op, Pointwise)
-        return _at_corners(op, node, operands)
+        repeats = tuple(map(inputs.index, inputs))
+        key = node.name, *op.elements, node.element, *operands, repeats, repr(op.operation.attributes)
+        if key not in self._corners:
+            self._corners[key] = _at_corners(op, node, operands)
+        return self._corners[key]
 
 
 def leaves_room(stored: Interval, element: ElementType) -> bool:
@@ -181,13 +187,12 @@ def _on_bits(node: Node, *operands: Interval) -> Interval | None:
 
 
 def _folded(fold: Fold, lane: int, term: Interval, start: Interval | None = None) -> Interval | None:
-    growth = growth_of(fold, lane, term, start)
-    if growth is None or len(growth.types) > 1:
+    growth = None if term == UNBOUNDED else growth_of(fold, lane, term, start)
+    if growth is None or len(growth.types) > 1 or growth.operator == "multiply":
         return None
-    if growth.is_sum or growth.operator == "multiply":
-        repeats_start = fold.node.name != "scatter" and growth.start not in (None, point(0))
-        if fold.count.is_assumed or repeats_start or not growth.is_sum:
-            return None
+    may_repeat_start = fold.node.name != "scatter" and growth.start not in (None, point(0))
+    if growth.is_sum and (fold.count.is_assumed or may_repeat_start):
+        return None
     element = growth.accumulator
     reach = growth.reach(growth.count)
     if element.kind == "float":  # the ends are rounded as the results are
