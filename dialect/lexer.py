@@ -28,7 +28,7 @@ _GAP = r"(?:\s|//[^\n]*+)*+"
 _RESULT = rf"%{_NAME}(?:\s*:\s*[0-9]+)?"
 _OP = r"(?:[A-Za-z_]\w*+(?:\.[\w$]++(?:-[a-z]++)*)++|(?:module|return|call)\b)"
 # An op, not a dictionary key, follows the brace. `{func.return}` is an op and `{mhlo.flag}` a key.
-_REGION_AHEAD = rf"{_GAP}(?:[%^]|{_STRING}\s*\(|(?:\w+\.)?return\b|{_OP}(?!\s*[=,}}]))"
+_REGION_AHEAD = rf"{_GAP}(?:[%^]|{_STRING}\s*\(|(?:\w+\.)?return\b(?!\s*[=,])|{_OP}(?!\s*[=,}}]))"
 _RESULTS = re.compile(rf'{_RESULT}(?:\s*+,\s*+{_RESULT})*+\s*+=(?={_GAP}[A-Za-z"])')
 _TOKEN = re.compile(
     r"[\s\ufeff\u200b]*+(?:"

@@ -144,8 +144,10 @@ def _integers(elements: list[str], type: ElementType) -> Array:
 def _floats(elements: list[str], type: ScalarType) -> Array:
     in_hex = {i: text for i, text in enumerate(elements) if not is_decimal(text)}
     exact = np.array([1.0 if i in in_hex else float(text) for i, text in enumerate(elements)], np.float64)
+    if type.name == "f8E8M0FNU":  # it has no zero, for which MLIR reads its least value
+        exact = np.where(exact >= 0, np.maximum(exact, 2.0**-127), exact)
     values = round_to_float(exact, type.dtype)
-    overflowed = ~np.isfinite(values.astype(np.float64)) & (exact > 0 if type.name == "f8E8M0FNU" else True)
+    overflowed = ~np.isfinite(values.astype(np.float64))
     if overflowed.any():
         raise _invalid(f"{abbreviated(elements[int(overflowed.argmax())])} is out of range for {type}")
     bits = values.view(f"u{type.dtype.itemsize}")

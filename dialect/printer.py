@@ -11,7 +11,7 @@ from .program import Operation, Program, Region, Value
 from .types import F64, Array, FunctionType, ScalarType, float_text
 
 _LONGEST_DECIMAL_CONSTANT = 100
-_BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*(\.[A-Za-z0-9_$]+)*")
+_BARE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z0-9_]+)*")
 _FUNCTION_KEYS = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
 
 
@@ -131,9 +131,12 @@ def _field_text(value: Field) -> str:
 
 
 def _dense_text(data: Array, type: ScalarType) -> str:
+    raw = data.tobytes()
+    if raw == raw[: data.itemsize] * data.size:
+        return _elements_text(data.reshape(-1)[0, ...], type)
     if data.size > _LONGEST_DECIMAL_CONSTANT and type.bits >= 8:
-        return f'"0x{data.tobytes().hex().upper()}"'
-    return _elements_text(data.reshape(()) if data.size == 1 else data, type)
+        return f'"0x{raw.hex().upper()}"'
+    return _elements_text(data, type)
 
 
 def _elements_text(data: Array, type: ScalarType) -> str:

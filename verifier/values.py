@@ -5,7 +5,10 @@ from functools import cached_property
 from ..dialect.assembly import lookup_name
 from ..dialect.diagnostics import Diagnostic
 from ..dialect.program import Operation, Program, Region, Value
-from ..dialect.types import UNKNOWN
+from ..dialect.types import UNKNOWN, TensorType, Type
+from ..spec.companions.broadcasting import with_broadcasts
+from ..spec.constraints import Finding
+from ..spec.pointwise import Pointwise
 from ..spec.registry import op_class
 
 
@@ -59,7 +62,8 @@ class _Scopes:
             stated = operation.operand_types[i]
             if stated is not value.type and stated != value.type and UNKNOWN not in (stated, value.type):
                 message = f"{value.name} is used as {stated}, but line {self._line(value)} defines it as {value.type}"
-                self._report(operation, "type-mismatch", message, offset, value.name)
+                finding = _with_advice(message, operation, value, stated)
+                self._report(operation, "type-mismatch", finding.message, offset, value.name, finding.help)
 
     @cached_property
     def _definitions(self) -> dict[str, Value]:
@@ -81,5 +85,17 @@ class _Scopes:
     def _line(self, value: Value) -> int:
         return self.program.source.place(value.offset)[0]
 
-    def _report(self, operation: Operation, label: str, message: str, offset: int, name: str) -> None:
-        self.found.append(self.program.diagnose(operation, label, message, span=(offset, len(name))))
+    def _report(
+        self, operation: Operation, label: str, message: str, offset: int, name: str, help: str | None = None
+    ) -> None:
+        self.found.append(self.program.diagnose(operation, label, message, help=help, span=(offset, len(name))))
+
+
+def _with_advice(message: str, operation: Operation, value: Value, stated: Type) -> Finding:
+    """An elementwise op's short form states one type for all operands, so a missing broadcast shows here."""
+    kind, own = op_class(operation), value.type
+    if kind is None or not issubclass(kind, Pointwise):
+        return Finding(message)
+    if isinstance(own, TensorType) and isinstance(stated, TensorType) and own.element == stated.element:
+        return with_broadcasts(message, {value.name: own}, stated.shape)
+    return Finding(message)
