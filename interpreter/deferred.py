@@ -6,11 +6,12 @@ import numpy as np
 
 from ..dialect.errors import InvalidProgram
 from ..dialect.program import Value
-from ..dialect.types import TensorType, TupleType, Type, shape_text
+from ..dialect.types import QuantizedType, Shape, TensorType, TupleType, Type, shape_text
 from ..spec.constraints import Finding
 from ..spec.execution import Datum
 from ..spec.op import Op
 from ..spec.process_grid import DeclaredGrid, Grid
+from ..spec.quantized_type import quantized_type_violations
 from .plan import Instruction
 
 _MOST_REMEMBERED = 16
@@ -24,9 +25,20 @@ def checked_op(instruction: Instruction, operands: Sequence[Datum], grid: Grid) 
     op = instruction.op.at_run_time(operands, DeclaredGrid(*grid))
     if errors := [(label, finding) for label, finding in op.violations() if finding.severity == "error"]:
         raise refusal(op, errors)
+    tensors = [type for type in op.result_types if isinstance(type, TensorType)]
+    for type, shape in zip(tensors, op.result_shapes(), strict=False):
+        _require_a_scale_for_each_slice(type, shape, op)
     if not op.reads_operand_values and len(instruction.checked) < _MOST_REMEMBERED:
         instruction.checked[key] = op
     return op
+
+
+def _require_a_scale_for_each_slice(type: Type, shape: Shape, op: Op) -> None:
+    """The verifier cannot count the slices of a per-axis type along a `?`."""
+    if isinstance(type, TensorType) and isinstance(type.element, QuantizedType) and not type.is_static:
+        found = quantized_type_violations(type.element, shape)
+        if errors := [(label, finding) for label, finding in found if finding.severity == "error"]:
+            raise refusal(op, errors)
 
 
 def refusal(op: Op, errors: Sequence[tuple[str, Finding]]) -> InvalidProgram:
@@ -43,6 +55,8 @@ def typed(datum: Datum, value: Value, op: Op) -> Datum:
             return datum
     if mismatch := _mismatch(datum, value.type):
         raise refusal(op, [("type-mismatch", Finding(f"{value.name} {mismatch}"))])
+    if not isinstance(datum, tuple):
+        _require_a_scale_for_each_slice(value.type, datum.shape, op)
     return datum
 
 

@@ -177,7 +177,7 @@ def tiles_of(size):
             for module, name, value in (
                 (tiling, "TILE", size),
                 (chains, "CHUNK", 2),
-                (functions, "_FEWEST_BLENDED", 2),
+                (functions, "_LARGE", 2),
                 (fusion, "_FEWEST_FUSED", 1),
                 (reduce, "_FEWEST_SELECTED", 2),
                 (totals, "_SHORT", 3),

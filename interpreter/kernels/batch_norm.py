@@ -33,11 +33,15 @@ class _Formula(NamedTuple):
     function: Elementwise
     operands: Sequence[Any]
 
-    def tile(self, box: Box, known: dict[int, Array]) -> Array:
-        if id(self) not in known:
-            tiles = [x.tile(box, known) if isinstance(x, _Formula) else _part(x, box) for x in self.operands]
-            known[id(self)] = self.function(*tiles)
-        return known[id(self)]
+    def tile(self, box: Box) -> Array:
+        """A tile that owns its memory is nobody else's, and may be written to."""
+        distinct = {id(x): x for x in self.operands}
+        tiles = {key: x.tile(box) if isinstance(x, _Formula) else _part(x, box) for key, x in distinct.items()}
+        operands = [tiles[id(x)] for x in self.operands]
+        spare = [tiles[key] for key, x in distinct.items() if isinstance(x, _Formula) and tiles[key].flags.owndata]
+        if spare and isinstance(self.function, np.ufunc):
+            return np.asarray(self.function(*operands, out=spare[0]))
+        return np.asarray(self.function(*operands))
 
 
 def _part(x: Array, box: Box) -> Array:
@@ -62,7 +66,7 @@ class _Formulas(Features):
         before, features, after = self.shape
 
         def read(steps: Box, lanes: Box) -> Arrays:
-            return [contiguous(operand.tile((steps[0], lanes[0], steps[1]), {}).swapaxes(1, 2))]
+            return [contiguous(operand.tile((steps[0], lanes[0], steps[1])).swapaxes(1, 2))]
 
         leaves = Leaves((before, after), (features,), read, after >= 16)
         return fold(self.adder, leaves, [constant(0, self.type)], self.schedule)[0]
@@ -83,7 +87,7 @@ def batch_norm(op: BatchNorm, operands: Sequence[Array], frame: "Frame") -> list
     result, formula = np.empty(sizes, elements[0].dtype), _Formula(quantizer(elements[0]), outputs[:1])
 
     def fill(box: Box) -> None:
-        result[box] = formula.tile(box, {})
+        result[box] = formula.tile(box)
 
     each(fill, boxes(sizes, tiling.TILE) if result.size else [], result.size)
     return [result.reshape(shape), *[quantizer(e)(x) for e, x in zip(elements[1:], outputs[1:], strict=True)]]

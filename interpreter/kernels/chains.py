@@ -39,7 +39,7 @@ def advance(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None
     """The state after a tile. `states`, if given, is filled with the state after each row."""
     height, width = tile[0].shape
     if height and (plain := reducer.as_ufunc(state[0], tile[0], height)):
-        return [_by_ufunc(plain[0], state[0], plain[1], states and states[0])]
+        return [_by_ufunc(plain[0], state[0], plain[1], states[0] if states else None)]
     scalars, element = reducer.runner.on_scalars, reducer.elements[0]
     if scalars is None or width > _MOST_NARROW_LANES or height < 8:
         return _by_rows(reducer, state, tile, states)
@@ -66,8 +66,7 @@ def _by_ufunc(ufunc: np.ufunc, state: Array, tile: Array, states: Array | None) 
     rows = np.concatenate([state[None], tile])
     if states is None and rows.shape[1] >= 8:
         # NumPy sums pairwise only along the axis that is contiguous. Across it, it takes row after row.
-        state = ufunc.reduce(rows, 0, rows.dtype, initial=None)
-        return state
+        return np.asarray(ufunc.reduce(rows, 0, rows.dtype, initial=None))
     ufunc.accumulate(rows, 0, rows.dtype, out=rows)
     if states is not None:
         states[...] = rows[1:]

@@ -29,11 +29,14 @@ class Leaves(NamedTuple):
 def leaves_of(sources: Sequence[Source], rank: int) -> Leaves:
     """Tensors whose first `rank` axes are folded."""
 
-    def read(steps: Box, lanes: Box) -> Arrays:
-        return [conversion(contiguous(sliced(array, steps + lanes))) for array, conversion in sources]
-
     x = sources[0].array
-    return Leaves(x.shape[:rank], x.shape[rank:], read, run_length(x, range(rank)) >= 16)
+    is_transposed = run_length(x, range(rank)) >= 16
+    arranged = contiguous if is_transposed else np.asarray
+
+    def read(steps: Box, lanes: Box) -> Arrays:
+        return [conversion(arranged(sliced(array, steps + lanes))) for array, conversion in sources]
+
+    return Leaves(x.shape[:rank], x.shape[rank:], read, is_transposed)
 
 
 def run_length(x: Array, axes: Sequence[int]) -> int:
@@ -60,10 +63,17 @@ def fold(reducer: Reducer, leaves: Leaves, init: Arrays | None, schedule: Schedu
 
         def rows(start: int, stop: int) -> Arrays:
             parts = [leaves.read(steps, lanes) for steps in boxes_between(leaves.steps, start, stop)]
-            return _stacked([[x.reshape(-1, width) for x in part] for part in parts])
+            return _stacked([[contiguous(x).reshape(-1, width) for x in part] for part in parts])
 
-        start = init and [np.full(width, value) for value in init]
-        for result, value in zip(results, _fold_rows(reducer, rows, count, width, start, schedule), strict=True):
+        def leaf(position: int) -> Arrays:
+            (step,) = boxes_between(leaves.steps, position, position + 1)
+            return [x.reshape(shape) for x in leaves.read(step, lanes)]
+
+        if width > tiling.TILE // 8 and not leaves.is_transposed:  # a row is then used where it lies
+            folded = schedule.fold(count, leaf, init and [np.broadcast_to(x, shape) for x in init], reducer.combine)
+        else:
+            folded = _fold_rows(reducer, rows, count, width, init and [np.full(width, x) for x in init], schedule)
+        for result, value in zip(results, folded, strict=True):
             result[lanes] = value.reshape(shape)
 
     # Threads pay only where NumPy's calls are long, and a region that is not lanewise runs in the interpreter.

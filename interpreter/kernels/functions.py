@@ -1,8 +1,11 @@
 """Pointwise ops as functions on arrays: the definition's, or one with the same bits in fewer passes."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from ...dialect.types import Array, ElementType, QuantizedType
+from ...dialect.types import F32, F64, Array, ElementType, QuantizedType
 from ...spec.arithmetic import Elementwise, comparison
 from ...spec.companions.elementwise import Compare, IsFinite, Select
 from ...spec.conversion import convert
@@ -11,7 +14,7 @@ from ...spec.ops.uniform_quantize import UniformQuantize
 from ...spec.pointwise import Pointwise
 from .quantized import compares_as_stored, dequantizer, only_saturates, quantizer
 
-_FEWEST_BLENDED = 1024
+_LARGE = 1024  # elements, from which passes cost more than calls
 
 
 def array_function(op: Pointwise) -> Elementwise:
@@ -19,6 +22,8 @@ def array_function(op: Pointwise) -> Elementwise:
     elements, result, rank = op.elements, op.result.element, op.result.rank
     if isinstance(op, UniformQuantize | UniformDequantize):
         return converter(elements[0], result, rank)
+    if op.label in ("maximum", "minimum") and result in (F32, F64):
+        return partial(_float_extreme, getattr(np, op.label), op.function)
     if isinstance(op, IsFinite) or not is_quantized(op):
         return choose if isinstance(op, Select) else op.function
     if on_stored := _on_stored_integers(op):
@@ -49,13 +54,23 @@ def converter(source: ElementType, destination: ElementType, rank: int = 0) -> E
 
 def choose(pred: Array, on_true: Array, on_false: Array) -> Array:
     """`np.where` without its branches, which the processor cannot predict."""
-    if pred.size < _FEWEST_BLENDED or on_true.itemsize > 8 or not pred.shape == on_true.shape == on_false.shape:
+    if pred.size < _LARGE or on_true.itemsize > 8 or not pred.shape == on_true.shape == on_false.shape:
         return np.where(pred, on_true, on_false)
     bits = f"u{on_true.itemsize}"
     blend: Array = on_true.view(bits) ^ on_false.view(bits)
     blend *= pred
     blend ^= on_false.view(bits)
     return blend.view(on_true.dtype)
+
+
+def has_negative_zero(x: Array) -> bool:
+    return int(x.view(f"i{x.itemsize}").min(initial=0)) == -1 << 8 * x.itemsize - 1
+
+
+def _float_extreme(ufunc: np.ufunc, definition: Elementwise, lhs: Array, rhs: Array) -> Any:
+    """NumPy's differs only in that it takes -0 for +0."""
+    is_in_doubt = max(lhs.size, rhs.size) < _LARGE or has_negative_zero(lhs) or has_negative_zero(rhs)
+    return (definition if is_in_doubt else ufunc)(lhs, rhs)
 
 
 def _on_stored_integers(op: Pointwise) -> Elementwise | None:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from ...spec.arithmetic import Elementwise
 from ...spec.conversion import native_dtype, widen
 from ...spec.schedules import Blocked, Schedule, Sequential, Tree
 from .conversions import Conversion, survey, wrapped
+from .functions import has_negative_zero
 from .quantized import compares_as_stored, extremes, keeps_order, round_trips, sums_exactly
-from .reducers import EXTREMES, Reducer, has_negative_zero
+from .reducers import EXTREMES, Reducer
 
 
 class Monoid(NamedTuple):
@@ -33,7 +35,8 @@ class Monoid(NamedTuple):
         return total
 
 
-class Folding(NamedTuple):
+@dataclass(frozen=True)
+class Folding:
     """Each result combines `count` elements of `arrays`, once converted, and the converted init."""
 
     arrays: Sequence[Array]

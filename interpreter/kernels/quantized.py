@@ -36,7 +36,7 @@ def quantizer(type: ElementType, rank: int = 0) -> Elementwise:
     if type.expressed not in (F32, F64):
         return partial(quantize, type=type)
     constants, has_zero, native = parameters(type, rank), any(type.zero_points), native_dtype(type.storage)
-    low, high = constants.converted_min, constants.converted_max
+    low, high = constants.converted_min[()], constants.converted_max[()]
     has_exact_limits = (int(low), int(high)) == (type.min, type.max)
 
     def function(x: Array) -> Array:
@@ -81,6 +81,13 @@ def sums_exactly(type: QuantizedType, low: int, high: int, addend: int) -> bool:
     """Whether no step saturates or loses a bit, if the partial sums stay from `low` to `high` past the zero point."""
     zero = type.zero_points[0]
     return type.min <= low + zero and high + zero <= type.max and rounds_back(type, max(-low, high), addend)
+
+
+def adds_exactly(type: QuantizedType, starts: tuple[int, int], addends: tuple[int, int], count: int) -> bool:
+    """`sums_exactly` for a left fold of `count` stored values, given their extremes and those of the states."""
+    zero = type.zero_points[0]
+    low, high = min(addends[0] - zero, 0), max(addends[1] - zero, 0)
+    return sums_exactly(type, starts[0] - zero + count * low, starts[1] - zero + count * high, max(-low, high))
 
 
 def only_saturates(type: QuantizedType, low: int, high: int) -> bool:

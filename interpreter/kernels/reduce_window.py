@@ -10,17 +10,17 @@ import numpy as np
 from ...dialect.types import Array
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.reduction import empty_results
-from ...spec.schedules import Sequential
 from ...spec.windows import WindowAxis, dilated, evenly, pad, sliced
 from . import tiling
-from .chains import Arrays, advance
+from .chains import Arrays
 from .conversions import Source
-from .folding import Leaves, fold, leaves_of
+from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
 from .reduce import reduce_axes
 from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
-from .tiling import Box, along, boxes, each, shape_of, strided
+from .scans import scanned
+from .tiling import Box, along, each, shape_of, strided
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
@@ -37,9 +37,8 @@ def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: "Frame") -> 
 
     def run(part: Reducer) -> Arrays:
         own, start = part.own(sources), part.own(init)
-        axis = _cumulative_axis(window, own[0].array.shape, shape)
-        if axis is not None and type(frame.schedule) is Sequential and _is_fixed_point(part, start):
-            return _cumulative(part, own, axis, start)
+        if results := scanned(part, own, window, start, frame.schedule):
+            return results
         if (padded := _padded(own, part.own(padding), window, shape, frame)) is not None:
             return _dense(part, padded, window, shape, start, frame)
         _require_bounded(window, own[0].array.size, math.prod(shape), frame)
@@ -53,39 +52,6 @@ def _require_bounded(window: Sequence[WindowAxis], elements: int, windows: int, 
     size = math.prod(axis.size for axis in window)
     steps = size * -(-windows // _LANES_A_STEP) - elements
     frame.limits.require("loop_steps", steps, f"folding windows of {size:,} elements takes {steps:,} steps")
-
-
-def _cumulative_axis(window: Sequence[WindowAxis], input_shape: Sequence[int], shape: Sequence[int]) -> int | None:
-    """The one axis along which each window holds some padding and then all elements up to its own, as in a cumsum."""
-    axes = [i for i, axis in enumerate(window) if axis != WindowAxis(1)]
-    if len(axes) != 1 or tuple(input_shape) != tuple(shape):
-        return None
-    axis = window[axes[0]]
-    return axes[0] if axis == WindowAxis(axis.size, low=axis.size - 1) and axis.size >= shape[axes[0]] else None
-
-
-def _is_fixed_point(reducer: Reducer, init: Arrays) -> bool:
-    """Whether padding that comes first leaves the state as it is."""
-    if reducer.runner.on_scalars is None:
-        return False
-    return all(a.tobytes() == b.tobytes() for a, b in zip(init, reducer.combine(init, init), strict=True))
-
-
-def _cumulative(reducer: Reducer, sources: Sequence[Source], axis: int, init: Arrays) -> Arrays:
-    """Each window continues the fold of the one before."""
-    results = empty_results(sources[0].array.shape, reducer.elements)
-    leaves = leaves_of([Source(np.moveaxis(x, axis, 0), conversion) for x, conversion in sources], 1)
-    height = 1 if not leaves.is_transposed else tiling.TILE if reducer.is_ufunc else 32
-    for lanes in boxes(leaves.lanes, tiling.TILE // min(height, leaves.steps[0])):
-        width = math.prod(shape_of(lanes))
-        state: Arrays = [np.full(width, value) for value in init]
-        for steps in boxes(leaves.steps, tiling.TILE // width):
-            tile = [x.reshape(-1, width) for x in leaves.read(steps, lanes)]
-            states = [np.empty(x.shape, x.dtype) for x in tile]
-            state = advance(reducer, state, tile, states)
-            for result, values in zip(results, states, strict=True):
-                np.moveaxis(result, axis, 0)[steps + lanes] = values.reshape(shape_of(steps + lanes))
-    return results
 
 
 def _extent(axis: WindowAxis, windows: int) -> int:

@@ -14,8 +14,8 @@ from ...spec.pointwise import Pointwise
 from ...spec.reduction import Reduction
 from ...spec.regions import Lanewise
 from .conversions import Source, promotion
-from .functions import array_function
-from .quantized import extremes, round_trips, sums_exactly
+from .functions import array_function, has_negative_zero
+from .quantized import adds_exactly, extremes, round_trips
 from .recognition import Selection, independent_parts, operation_of, selection_of
 from .scalars import on_scalars
 
@@ -84,18 +84,12 @@ class Reducer:
             return None if has_negative_zero(start) or has_negative_zero(values) else (ufunc, values)
         if not isinstance(element, QuantizedType) or element.bits < 8:
             return None
-        (least, greatest), (low, high), zero = extremes(start), extremes(values), element.zero_points[0]
-        if self.operation in EXTREMES:
-            return (ufunc, values) if round_trips(element, min(least, low), max(greatest, high)) else None
-        low, high = min(low - zero, 0), max(high - zero, 0)
-        bounds = least - zero + most * low, greatest - zero + most * high, max(-low, high)
-        if self.operation == "add" and sums_exactly(element, *bounds):
+        starts, addends, zero = extremes(start), extremes(values), element.zero_points[0]
+        if self.operation in EXTREMES and round_trips(element, min(starts + addends), max(starts + addends)):
+            return ufunc, values
+        if self.operation == "add" and adds_exactly(element, starts, addends, most):
             return ufunc, values - element.dtype.type(zero) if zero else values
         return None
-
-
-def has_negative_zero(x: Array) -> bool:
-    return int(x.view(f"i{x.itemsize}").min()) == -1 << 8 * x.itemsize - 1
 
 
 def runner_of(region: Region, frame: "Frame") -> Runner:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from ...spec.arithmetic import Elementwise, arithmetic
 from ...spec.companions.elementwise import Arithmetic, Clamp, Compare, Convert, Select
 from ...spec.execution import Computation
 from ...spec.pointwise import Pointwise
-from ...spec.quantization import parameters, quantize
+from ...spec.quantization import dequantize, parameters, quantize
 from ...spec.regions import Lanewise, Step
+from .functions import is_quantized
 
 _ORDER = {
     "EQ": operator.eq,
@@ -31,48 +33,52 @@ _RING: dict[str, Elementwise] = {
     "abs": abs,
 }
 _LOGIC: dict[str, Elementwise] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "not": operator.invert}
+_remembering = lru_cache(maxsize=1 << 16)
 
 
 def on_scalars(body: Lanewise, values: Mapping[Value, Array]) -> Computation:
-    captured = [values[value][()] for value in body.captured]
-    steps = [(_function_of(step), _getter(step.reads)) for step in body.steps]
+    rest: list[Any] = [values[value][()] for value in body.captured]
+    steps = []
+    for slot, step in enumerate(body.steps, body.arguments + len(rest)):
+        rest.append(None if step.reads else step.function()[()])
+        if step.reads:
+            steps.append((slot, _function_of(step), _getter(step.reads)))
     returned = _getter(body.returned)
 
     def computation(*arguments: Any) -> Sequence[Any]:
-        slots = [*arguments, *captured]
-        for function, reads in steps:
-            slots.append(function(*reads(slots)))
+        slots = [*arguments, *rest]
+        for slot, function, reads in steps:
+            slots[slot] = function(*reads(slots))
         return returned(slots)
 
     return computation
 
 
 def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
-    if len(slots) > 1:
-        return operator.itemgetter(*slots)
-    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+    return operator.itemgetter(*slots) if len(slots) > 1 else operator.itemgetter(slice(slots[0], slots[0] + 1))
 
 
 def _function_of(step: Step) -> Elementwise:
-    op = step.op
-    if not step.reads:
-        constant = step.function()[()]
-        return lambda: constant
-    if isinstance(op, Pointwise) and (plain := _on_plain_values(op)):
-        if all(isinstance(element, ScalarType) for element in (*op.elements, op.result.element)):
-            return plain
-        if op.elements[-1].expressed in (F32, F64) and all(element.bits <= 32 for element in op.elements):
-            readers, write = [_dequantizer(element) for element in op.elements], _quantizer(op.result.element)
-            return lambda *operands: write(plain(*map(operator.call, readers, operands)))
-    return lambda *operands: step.function(*operands)[()]
+    def as_on_arrays(*operands: Any) -> Any:
+        return step.function(*operands)[()]
+
+    if not isinstance(op := step.op, Pointwise):
+        return as_on_arrays
+    plain = _on_plain_values(op)
+    if plain and not is_quantized(op):
+        return plain
+    function = _dequantize_op_quantize(op, plain) if plain else as_on_arrays
+    # Equal integers have equal bits, and there are few pairs of bytes.
+    is_narrow = all(element.bits <= 8 and element.kind != "float" for element in op.elements)
+    return _remembering(function) if is_narrow else function
 
 
 def _on_plain_values(op: Pointwise) -> Elementwise | None:
     type, result = op.elements[-1].expressed, op.result.element.expressed
     if isinstance(op, Select):
         return lambda pred, on_true, on_false: on_true if pred else on_false
-    if op.label in ("uniform_quantize", "uniform_dequantize") and op.elements[0] != op.result.element:
-        return operator.pos
+    if op.label in ("uniform_quantize", "uniform_dequantize"):
+        return None if op.elements[0] == op.result.element else lambda x: x
     if type.kind == "complex" or 1 < type.bits < (16 if type.kind == "float" else 8):
         return None
     if isinstance(op, Compare):
@@ -89,7 +95,8 @@ def _arithmetic(name: str, type: ScalarType) -> Elementwise | None:
     if type.kind == "boolean":
         return _LOGIC.get(name)
     if type.is_integer:
-        return {**_RING, **_LOGIC, "maximum": max, "minimum": min}.get(name) or _on_integers(name, type)
+        operators: dict[str, Elementwise] = {**_RING, **_LOGIC, "maximum": max, "minimum": min}
+        return operators.get(name) or _on_integers(name, type)
     if name in ("maximum", "minimum"):
         beats, in_doubt = operator.gt if name == "maximum" else operator.lt, arithmetic(name, type)
         return lambda a, b: a if beats(a, b) or (a and a == b) else b if beats(b, a) else in_doubt(a, b)[()]
@@ -120,22 +127,32 @@ def _on_integers(name: str, type: ScalarType) -> Elementwise | None:
     return function and (lambda a, b: narrow(((function(int(a), int(b)) - least) & mask) + least))
 
 
+def _dequantize_op_quantize(op: Pointwise, plain: Elementwise) -> Elementwise:
+    readers, write = [_dequantizer(element) for element in op.elements], _quantizer(op.result.element)
+    return lambda *operands: write(plain(*map(operator.call, readers, operands)))
+
+
 def _dequantizer(type: ElementType) -> Elementwise:
     if not isinstance(type, QuantizedType):
         return lambda x: x
+    if type.expressed not in (F32, F64) or not 16 < type.bits <= 32:
+        return _remembering(lambda stored: dequantize(stored, type)[()])
     scale, zero = type.expressed_scales[0], type.zero_points[0]
-    return lambda stored: scale * (int(stored) - zero)
+    return lambda stored: scale * float(int(stored) - zero)
 
 
 def _quantizer(type: ElementType) -> Elementwise:
     if not isinstance(type, QuantizedType):
         return lambda x: x
-    scale, _, zero, low, high = (constant[()] for constant in parameters(type, 0))
+    if type.expressed not in (F32, F64):
+        return _remembering(lambda x: quantize(x, type)[()])
+    constants, narrow = parameters(type, 0), type.dtype.type
+    scale, zero = constants.scales[()], constants.converted_zero_points[()]
+    low, high = float(constants.converted_min), float(constants.converted_max)
     least, greatest, for_nan = quantize(np.array([-np.inf, np.inf, np.nan], scale.dtype), type)
-    narrow = type.dtype.type
 
     def function(x: Any) -> Any:
-        shifted = x / scale + zero
+        shifted = float(x / scale + zero)
         if low < shifted < high:
             return narrow(round(shifted))
         return least if shifted <= low else greatest if shifted >= high else for_nan

@@ -75,14 +75,17 @@ def _apply(
     ]
     for batch in _batches((1, *row_shape), schedule):
         values = [contiguous(x[batch]).reshape(-1, width) for x in arranged]
-        targets, is_inside = np.zeros(len(values[0]), np.int64), None
-        for axis, parts in zip(row_axes, terms, strict=True):
-            targets *= shape[axis]
+        targets, is_inside = None, None
+        for i, parts in enumerate(terms):
             if parts:
                 position = sum((part[batch] for part in parts[1:]), parts[0][batch]).reshape(-1)
-                targets += position
-                if position.view(np.uint64).max() >= shape[axis]:
-                    is_inside = (position.view(np.uint64) < shape[axis]) & (is_inside is None or is_inside)
+                size, stride = shape[row_axes[i]], math.prod(views[0].shape[i + 1 : len(row_axes)])
+                if position.view(np.uint64).max() >= size:
+                    is_inside = (position.view(np.uint64) < size) & (is_inside is None or is_inside)
+                position = position * stride if stride > 1 else position
+                targets = position if targets is None else targets + position
+        if targets is None:
+            targets = np.zeros(len(values[0]), np.int64)
         if is_inside is not None:
             targets, values = targets[is_inside], [x[is_inside] for x in values]
         sources = [Source(x, conversion) for x, (_, conversion) in zip(values, updates, strict=True)]

@@ -11,7 +11,7 @@ from ...dialect.types import F32, F64, SCALAR_TYPES, Array, QuantizedType
 from ...spec.companions.elementwise import Compare
 from ...spec.execution import Computation
 from ...spec.ops.select_and_scatter import SelectAndScatter
-from ...spec.reduction import empty_results
+from ...spec.reduction import empty_results, execute_schedule
 from ...spec.schedules import Schedule, Sequential
 from ...spec.windows import WindowAxis, sliced
 from . import tiling
@@ -24,7 +24,7 @@ from .reduce_window import sliding
 from .reducers import Reducer, Runner, reducers_of, runner_of, sources_of
 from .registry import kernel
 from .tiling import Box, boxes
-from .updating import by_target, update_rows
+from .updating import Group, groups_of, update_rows
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
@@ -143,17 +143,15 @@ def _scattered_by_trees(
 ) -> Array:
     """Elements that get as many source values have the same tree, and are folded together."""
 
-    def folded(order: Array, starts: Array, count: int) -> Array:
+    def folded(group: Group) -> Array:
         def read(steps: Box, lanes: Box) -> Arrays:
-            return [source.conversion(values[order[np.arange(steps[0].start, steps[0].stop)[:, None] + starts[lanes]]])]
+            return [source.conversion(values.take(group.updates(steps[0].start, steps[0].stop, lanes[0])))]
 
-        return fold(reducer, Leaves((count,), starts.shape, read), [init], schedule)[0]
+        return fold(reducer, Leaves((group.size,), group.places.shape, read), [init], schedule)[0]
 
     is_kept = targets.reshape(-1) >= 0
     values = source.array.reshape(-1)[is_kept]
-    result = np.full(size, folded(is_kept, np.zeros(1, int), 0)[0])
-    if len(values):
-        order, places, starts, counts = by_target(targets.reshape(-1)[is_kept])
-        for count in np.unique(counts).tolist():
-            result[places[counts == count]] = folded(order, starts[counts == count], count)
+    result = np.full(size, execute_schedule([], [init], reducer.runner.on_arrays, schedule)[0])
+    for group in groups_of(targets.reshape(-1)[is_kept], len(values)) if len(values) else ():
+        result[group.places] = folded(group)
     return result

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from . import tiling
 from .chains import Arrays
 from .conversions import Source
 from .folding import Leaves, fold, leaves_of
+from .functions import has_negative_zero
 from .recognition import Selection
-from .reducers import Reducer, has_negative_zero
+from .reducers import Reducer
 from .tiling import Box, boxes, collapsed, contiguous, each, shape_of
 
 
@@ -26,14 +28,16 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
     steps, lanes, storage = shape[:rank], shape[rank:], reducer.elements[selection.value].storage
     results, in_doubt = empty_results(lanes, reducer.elements), np.zeros(lanes, bool)
     start = widen(init[selection.value], storage)
-    tie = _tie_by_place(selection, sources, rank)
+    tie, (array, conversion) = _tie_by_place(selection, sources, rank), sources[selection.value]
+    is_read_in_place = _lanes_first(array, rank).flags.c_contiguous and conversion.function is np.asarray
+    most = (16 if is_read_in_place and tie == "first" and array.dtype == start.dtype else 4) * tiling.TILE
 
     def select_in(box: Box) -> None:
         width = math.prod(shape_of(box))
         state: Arrays = [np.full(width, value) for value in init]
         doubt = np.full(width, start.dtype.kind == "f" and (np.isnan(start) or has_negative_zero(start)))
-        best = None
-        for part in boxes(steps, 4 * tiling.TILE // width):
+        is_beaten = np.zeros(width, bool)  # whether init is, so that its places do not matter
+        for part in boxes(steps, most // width):
             tiles = [Source(_lanes_first(sliced(x, part + box), rank), conversion) for x, conversion in sources]
             values = widen(tiles[selection.value].conversion(contiguous(tiles[selection.value].array)), storage)
             values = values.reshape(width, -1)
@@ -43,14 +47,14 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
                 doubt |= np.isnan(top)
                 if not top.all() and has_negative_zero(values):
                     doubt |= top == 0
-            best = top if best is None else getattr(np, selection.extreme)(best, top)
+            is_beaten |= top > start if selection.extreme == "maximum" else top < start
             state = reducer.combine(state, found)
         if type(schedule) not in (Sequential, Tree):
-            doubt |= np.less_equal(best, start) if selection.extreme == "maximum" else np.greater_equal(best, start)
+            doubt |= ~is_beaten
         for result, value in zip([*results, in_doubt], [*state, doubt], strict=True):
             result[box] = value.reshape(shape_of(box))
 
-    each(select_in, boxes(lanes, min(4 * tiling.TILE // math.prod(steps), tiling.TILE >> 2)), math.prod(shape))
+    each(select_in, boxes(lanes, min(most // math.prod(steps), tiling.TILE >> 2)), math.prod(shape))
     doubtful = np.count_nonzero(in_doubt)
     if 2 * doubtful > in_doubt.size:
         return fold(reducer, leaves_of(sources, rank), init, schedule)
@@ -58,7 +62,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
         places = np.nonzero(in_doubt)
 
         def read(part: Box, box: Box) -> Arrays:
-            index = (*part, *[place[box] for place in places])
+            index: tuple[Any, ...] = (*part, *[place[box] for place in places])
             return [conversion(contiguous(x[index])) for x, conversion in sources]
 
         for result, value in zip(

@@ -19,7 +19,7 @@ _CHUNKS = (4096, 512, 64, 16)
 
 def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype) -> Array:
     """Reduce the first `rank` axes."""
-    shape = x.shape[rank:]
+    shape: tuple[int, ...] = x.shape[rank:]
     x, rank = _simplified(x, rank)
     result, count = np.empty(x.shape[rank:], dtype), math.prod(x.shape[:rank])
     most = (8 if monoid.lift is np.asarray else 2) * tiling.TILE
@@ -36,7 +36,7 @@ def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype) -> Array:
         monoid.finish(monoid.combined(each(part, boxes(x.shape[:rank], most // out.size), count * out.size)), out)
 
     each(total_of, boxes(result.shape, width), x.size)
-    return result.reshape(shape)
+    return np.reshape(result, shape)
 
 
 def _simplified(x: Array, rank: int) -> tuple[Array, int]:

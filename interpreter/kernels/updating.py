@@ -1,16 +1,19 @@
 """Combines updates into the rows of a table that they name, each row's in the order given."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ...dialect.types import Array
+from ...dialect.types import Array, QuantizedType
 from . import tiling
 from .chains import Arrays, left_fold
 from .conversions import Source
+from .monoids import wrapping_sum
+from .quantized import adds_exactly, extremes
 from .reducers import Reducer
-from .tiling import each
+from .tiling import boxes, each
+from .totals import totals
 
 _MOST_SINGLE_COLUMNS = 4  # wider rows are quicker to move whole
 
@@ -25,7 +28,7 @@ def update_rows(reducer: Reducer, tables: Arrays, targets: Array, updates: Seque
         for start in range(0, len(targets), step):
             table[targets[start : start + step].copy()] = conversion(values[start : start + step].copy())
     elif table.shape[1] > _MOST_SINGLE_COLUMNS or not _one_by_one(reducer, table, targets, updates[0]):
-        _in_rounds(reducer, tables, targets, updates)
+        _by_groups(reducer, tables, targets, updates)
 
 
 def _one_by_one(reducer: Reducer, table: Array, targets: Array, updates: Source) -> bool:
@@ -37,56 +40,86 @@ def _one_by_one(reducer: Reducer, table: Array, targets: Array, updates: Source)
         is_small = len(table) <= 4 * len(targets)
         start = table if is_small else table.take(targets, 0)
         if reducer.operation == "add":
-            most = int((np.bincount(targets) if is_small else runs(np.sort(targets))[1]).max())
+            most = int((np.bincount(targets) if is_small else _runs(np.sort(targets))[1]).max())
     if plain := reducer.as_ufunc(start, values, most):
         for column, addends in zip(table.T, plain[1].T, strict=True):
             plain[0].at(column, targets, addends)
     return plain is not None
 
 
-def by_target(targets: Array) -> tuple[Array, Array, Array, Array]:
-    """A stable order that sorts the targets; and each distinct target, where it starts in that order, and how often."""
-    bits = len(targets).bit_length()
-    if int(targets.max()).bit_length() + bits < 64:  # NumPy sorts values far quicker than it finds their order
-        keys = np.sort(targets.astype(np.int64, copy=False) << bits | np.arange(len(targets)))
-        order, ascending = keys & (1 << bits) - 1, keys >> bits
-    else:
-        order = np.argsort(targets, kind="stable")
-        ascending = targets[order]
-    starts, counts = runs(ascending)
-    return order, ascending[starts], starts, counts
+class Group(NamedTuple):
+    """Targets that get as many updates."""
+
+    places: Array
+    size: int
+    order: Array  # the updates, sorted by target
+    starts: Array  # where each target's are in that order
+
+    def updates(self, start: int, stop: int, lanes: slice = slice(None)) -> Array:
+        """The positions of some of the updates, with a column for each target."""
+        return self.order.take(np.arange(start, stop)[:, None] + self.starts[lanes])
 
 
-def runs(values: Array) -> tuple[Array, Array]:
+def groups_of(targets: Array, most: int) -> Iterator[Group]:
+    """A group has at most `most` updates, or a single target."""
+    order, ascending = _sorted(targets)
+    starts, sizes = _runs(ascending)
+    by_size, sizes = _sorted(sizes)
+    for first, length in zip(*[part.tolist() for part in _runs(sizes)], strict=True):
+        size = int(sizes[first])
+        for (part,) in boxes([length], most // size):
+            own = starts[by_size[first : first + length][part]]
+            yield Group(ascending[own], size, order, own)
+
+
+def _sorted(values: Array) -> tuple[Array, Array]:
+    """A stable order that sorts some integers from 0 up, and the integers in that order."""
+    bits = len(values).bit_length()
+    if (needed := int(values.max()).bit_length() + bits) >= 64:
+        order = np.argsort(values, kind="stable")
+        return order, values[order]
+    # NumPy sorts values far quicker than it finds their order, so each carries its position along.
+    keys = values.astype(np.int32 if needed < 32 else np.int64) << bits
+    keys |= np.arange(len(keys), dtype=keys.dtype)
+    keys.sort()
+    return keys & (1 << bits) - 1, keys >> bits
+
+
+def _runs(values: Array) -> tuple[Array, Array]:
     """Where each run of equal values starts, and its length."""
     edges = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
     return edges[:-1], np.diff(edges)
 
 
-def _in_rounds(reducer: Reducer, tables: Arrays, targets: Array, updates: Sequence[Source]) -> None:
-    """Each target is a lane. With the busiest first, the lanes that still have updates are always a prefix."""
-    order, places, starts, counts = by_target(targets)
-    busiest = np.argsort((counts.max() - counts).astype(np.min_scalar_type(counts.max())), kind="stable")
+def _by_groups(reducer: Reducer, tables: Arrays, targets: Array, updates: Sequence[Source]) -> None:
+    """Each element of a target is a lane."""
     width = tables[0].shape[1]
-    step = max(tiling.TILE // 4 // width, 1)
 
-    def fold_group(group: Array) -> None:
-        own_places, own_starts, own_counts = places[group], starts[group], counts[group]
-        states = [table.take(own_places, 0).reshape(-1) for table in tables]
-        first, lengths = runs(own_counts)
-        turns = itertools.pairwise([0, *own_counts[first][::-1].tolist()])
-        for active, (start, stop) in zip((first + lengths)[::-1].tolist(), turns, strict=True):
+    def fold_group(group: Group) -> None:
+        def rows(start: int, stop: int) -> Arrays:
+            picked = group.updates(start, stop)
+            return [conversion(x.take(picked, 0).reshape(stop - start, -1)) for x, conversion in updates]
 
-            def rows(start: int, stop: int, offsets: Array = own_starts[:active]) -> Arrays:
-                picked = order.take(np.arange(start, stop)[:, None] + offsets)
-                return [conversion(x.take(picked, 0).reshape(stop - start, -1)) for x, conversion in updates]
+        state = [table.take(group.places, 0).reshape(-1) for table in tables]
+        folded = _summed(reducer, group, state[0], updates[0]) or left_fold(
+            reducer, rows, range(group.size), state, max(tiling.TILE // len(state[0]), 1)
+        )
+        for table, values in zip(tables, folded, strict=True):
+            table[group.places] = values.reshape(-1, width)
 
-            lanes, height = active * width, max(2 * tiling.TILE // (active * width), 1)
-            folded = left_fold(reducer, rows, range(start, stop), [state[:lanes].copy() for state in states], height)
-            for state, value in zip(states, folded, strict=True):
-                state[:lanes] = value
-        for table, state in zip(tables, states, strict=True):
-            table[own_places] = state.reshape(-1, width)
-
-    groups = [busiest[start : start + step] for start in range(0, len(busiest), step)]
+    groups = list(groups_of(targets, 4 * tiling.TILE // width))
     each(fold_group, groups, len(targets) * width if reducer.runner.on_scalars else 0)
+
+
+def _summed(reducer: Reducer, group: Group, state: Array, updates: Source) -> Arrays | None:
+    """Integers are added before they are converted, if that is exact."""
+    element, (x, conversion), zero = reducer.elements[0], updates, 0
+    if reducer.operation != "add" or element.dtype.kind not in "iu":
+        return None
+    if isinstance(element, QuantizedType):
+        if conversion.source.bits > 8 or not adds_exactly(element, extremes(state), conversion.bounds([x]), group.size):
+            return None
+        zero = element.zero_points[0]
+    monoid = wrapping_sum(conversion, group.size, -group.size * zero, element.storage)
+    state += totals(monoid, x.take(group.updates(0, group.size), 0).reshape(group.size, -1), 1, element.dtype)
+    return [state]

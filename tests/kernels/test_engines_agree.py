@@ -1,6 +1,7 @@
 """Random programs for each core op give the same bits in both engines. `--hypothesis-profile thorough` runs more."""
 
 import math
+import re
 
 import numpy as np
 from hypothesis import given, note
@@ -130,8 +131,10 @@ def any_window(rng, shape, is_dilated):
     while True:
         window = [axis(size) for size in shape]
         if shape and rng.random() < 0.15:
-            i = rng.integers(len(shape))
-            window = [WindowAxis(n or 1, low=(n or 1) - 1) if j == i else WindowAxis(1) for j, n in enumerate(shape)]
+            i, side = rng.integers(len(shape)), pick(rng, ["low", "low", "high"])
+            window = [
+                WindowAxis(n or 1, **{side: (n or 1) - 1}) if j == i else WindowAxis(1) for j, n in enumerate(shape)
+            ]
         if math.prod((a.num_windows(n) or 1) * a.size for a, n in zip(window, shape, strict=True)) <= 600:
             return window
 
@@ -142,10 +145,8 @@ def check(rng, call, processes=None, **given):
         given.get(f"x{i}", values(rng, [*lead, *shape], element)) for i, (shape, element) in enumerate(call.operands)
     ]
     for i, (_, element) in enumerate(call.operands):
-        if "<" in element.split(":")[0].removeprefix("!quant.uniform<"):
-            if element.startswith("!"):
-                low, high = map(int, element.split("<")[2].split(">")[0].split(":"))
-                arguments[i] = np.clip(arguments[i].astype(np.int64), low, high)
+        if limits := re.search(r"<(-?\d+):(-?\d+)>", element):
+            arguments[i] = np.clip(arguments[i].astype(np.int64), *map(int, limits.groups()))
     schedule = pick(rng, ["sequential"] * 5 + ["tree", "blocked:2", "blocked:7", f"random:{rng.integers(9)}"])
     tile = pick(rng, [None, 2, 8, 32, 256])
     note(f"{call}\n{arguments}\n{schedule} {tile}")
