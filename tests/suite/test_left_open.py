@@ -5,7 +5,14 @@ import pytest
 from support import errors
 
 import qreduce
-from qreduce.conformance.cases import batch_norm_grad, batch_norm_inference, reduce_window, scatter, select_and_scatter
+from qreduce.conformance.cases import (
+    batch_norm_grad,
+    batch_norm_inference,
+    quantized_type,
+    reduce_window,
+    scatter,
+    select_and_scatter,
+)
 from qreduce.conformance.cases.programs import program
 
 
@@ -22,6 +29,8 @@ def text(call, element="f32"):
         (select_and_scatter.call(operand="2x?xT", results="2x9xT"), [(2, 4), (2, 3), ()], "select_and_scatter_c11"),
         (reduce_window.call(inputs="2x?xT", padding=[[0, 0], [3, 3]]), [(2, 0), ()], "reduce_window_c15"),
         (scatter.call(inputs="4x?xT", results="4x2xT"), [(4, 2), (2, 1), (2, 3)], "scatter_c4"),
+        (quantized_type.call("i8", "{0.5, 0.25}", "f32:0", "?x"), [1], "quantized_type_c13"),
+        (quantized_type.call("i8", "{0.5, 0.25}", "f32:0", "?x"), [3], "quantized_type_c13"),
     ],
 )
 def test_what_a_dynamic_size_leaves_open_is_checked_in_the_run(call, shapes, label):
