@@ -14,6 +14,8 @@ from ..literals import literal, read_literal
 from .official import context, functions, launches, rejection
 from .protocol import Answer, Request, cores
 
+read_literal("dense<0> : tensor<i8>")  # builds the parser here, and not again in every fork
+
 
 def answer(request: Request, folder: Path) -> Answer:
     with context(), ir.Location.unknown():

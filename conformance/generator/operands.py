@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ...dialect.types import SCALAR_TYPES, ElementType, QuantizedType
+from ...spec.arithmetic import float_info
 from ...spec.promotion import is_promotable
 from ...spec.quantization import from_expressed
 from ..cases.programs import Region
@@ -114,13 +114,9 @@ def _ordinary(type: ElementType, is_positive: bool) -> list[Any]:
     return [zero + number for number in small if type.min <= zero + number <= type.max]
 
 
-def _largest(type: ElementType) -> float:
-    return float(ml_dtypes.finfo(type.dtype).max)  # type: ignore[no-untyped-call]
-
-
 def _extremes(type: ElementType) -> list[Any]:
     if type.kind == "float":
-        largest = _largest(type)
+        largest = float(float_info(type.storage).max)
         return [-0.0, 0.1, largest, -largest, math.inf, -math.inf, math.nan]
     return [] if type.kind in ("complex", "boolean") else [type.max, type.min, type.max - 1, type.max // 2 + 1]
 
@@ -170,7 +166,7 @@ def _identity(combiner: str, type: ElementType) -> Any:
         limits = {"float": (-math.inf, math.inf), "complex": (-100, 100)}.get(type.kind, (type.min, type.max))
         limit = limits[combiner == "minimum"]
         if type.kind == "float" and not np.isinf(_array([limit], type)[0]):
-            return math.copysign(_largest(type), limit)
+            return math.copysign(float(float_info(type.storage).max), limit)
         return limit
     if combiner == "and":
         return -1 if type.kind == "signed" else type.max
