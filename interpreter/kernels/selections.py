@@ -1,5 +1,6 @@
 """argmax and its kin. Without NaN only the extreme elements of a lane matter, and NumPy can find those."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -30,7 +31,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
     start = widen(init[selection.value], storage)
     tie, (array, conversion) = _tie_by_place(selection, sources, rank), sources[selection.value]
     is_read_in_place = _lanes_first(array, rank).flags.c_contiguous and conversion.function is np.asarray
-    most = (16 if is_read_in_place and tie == "first" and array.dtype == start.dtype else 4) * tiling.TILE
+    most = (8 if is_read_in_place and tie == "first" and array.dtype == start.dtype else 4) * tiling.TILE
 
     def select_in(box: Box) -> None:
         width = math.prod(shape_of(box))
@@ -72,6 +73,14 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
     return results
 
 
+def _without_a_copy(x: Array) -> Array:
+    """`argmax` writes nothing, yet copies a read-only array first."""
+    view = x.view()
+    with contextlib.suppress(ValueError):  # the memory itself is read-only
+        view.flags.writeable = True
+    return view
+
+
 def _lanes_first(x: Array, rank: int) -> Array:
     return x.transpose(*range(rank, x.ndim), *range(rank))
 
@@ -92,7 +101,7 @@ def _tie_by_place(selection: Selection, sources: Sequence[Source], rank: int) ->
 def _extremes(selection: Selection, tie: str, values: Array, tiles: Sequence[Source]) -> Arrays:
     """The element that each row of `values` keeps. `tiles` have the same elements, with all their axes."""
     find, (width, count) = np.argmax if selection.extreme == "maximum" else np.argmin, values.shape
-    places = count - 1 - find(values[:, ::-1], 1) if tie == "last" else find(values, 1)
+    places = count - 1 - find(values[:, ::-1], 1) if tie == "last" else find(_without_a_copy(values), 1)
     shape = tiles[0].array.shape
     index = np.unravel_index(np.arange(width) * count + places, shape)
     found = [conversion(x[index]) for x, conversion in tiles]
