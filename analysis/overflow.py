@@ -27,6 +27,12 @@ _ON_INTEGERS: dict[str, Any] = {
     "square": lambda x: x * x,
     "subtract": np.subtract,
 }
+# On Python's integers. They give the result where it cannot wrap, and cut an exponent that is sure to wrap.
+_GROWING: dict[str, Any] = {
+    "divide": lambda x, y, result, bits: -x if y == -1 else result,
+    "power": lambda x, y, result, bits: x ** min(y, bits + y % 2) if y >= 0 else result,
+    "shift_left": lambda x, y, result, bits: x << min(y % (1 << bits), bits),
+}
 _ON_FLOATS = (*_ON_INTEGERS, "divide", "exponential", "exponential_minus_one", "power")
 
 
@@ -105,6 +111,9 @@ def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], res
         is_small = type.bits < 32 or (type.bits == 32 and name not in ("multiply", "square"))
         dtype = np.int64 if is_small else object
         return wrapping(np.asarray(_ON_INTEGERS[name](*(x.astype(dtype) for x in operands)), dtype), type)
+    if type.is_integer and name in _GROWING:
+        exact = np.frompyfunc(_GROWING[name], 4, 1)(*operands, widen(np.asarray(result), type), type.bits)
+        return wrapping(np.asarray(exact, object), type)
     if type.kind == "float" and name in _ON_FLOATS:
         wide = arithmetic(name, F64)(*(operand.astype(np.float64) for operand in operands))
         return rounding(wide, np.asarray(result), type, operands)
@@ -112,6 +121,12 @@ def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], res
         overflowed = ~np.isfinite(result) & np.isfinite(operands[0]) & np.isfinite(operands[-1])
         return Unbounded(np.where(overflowed, np.inf, as_numbers(result, type)), overflowed * SATURATED)
     return None
+
+
+def _whole(number: Any) -> int | float:
+    """Beyond f64, an integer counts as infinite."""
+    number = number.item() if isinstance(number, np.generic) else number
+    return int(number) if abs(number) < 1 << 1023 else math.inf if number > 0 else -math.inf
 
 
 @dataclass
@@ -152,7 +167,7 @@ class Tally:
             greatest = float(float_info(type.storage.part).max)
             low, high, limits = float(low), float(high), (-greatest, greatest)
         else:
-            low, high = (float(x) if abs(x) == math.inf else int(x) for x in (low, high))
+            low, high = (_whole(x) for x in (low, high))
             limits = type.min, type.max
         self.minimum = low if self.minimum is None else min(self.minimum, low)
         self.maximum = high if self.maximum is None else max(self.maximum, high)

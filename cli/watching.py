@@ -65,18 +65,16 @@ def _number(value: float | None) -> str:
 
 
 class _OpCounter(Observer):
+    needs_every_op = False  # so that a run is as fast on a terminal as in a pipe
+
     def __init__(self, programs: Sequence[Executable]) -> None:
-        self.outermost = {
-            instruction.op.operation: program.grid.size if program.grid else 1
-            for program in programs
-            if program.function.body
-            for instruction in program.plan.instructions[program.function.body]
-        }
+        bodies = [program.function.body for program in programs if program.function.body]
+        self.places = {op: i for i, op in enumerate((op for body in bodies for op in body.operations[:-1]), 1)}
         self.done = self.in_all = 0
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
         self.in_all += 1
-        self.done += frame.depth == 1 and op.operation in self.outermost
+        self.done = max(self.done, self.places.get(op.operation, 0))
 
 
 @contextmanager
@@ -85,7 +83,7 @@ def _showing_progress(programs: Sequence[Executable]) -> Iterator[Observer]:
     from .progress import progress  # only here, as it is slow to load
 
     counter, finished = _OpCounter(programs), threading.Event()
-    with progress("running", sum(counter.outermost.values()), "op") as bar:
+    with progress("running", len(counter.places), "op") as bar:
 
         def draw() -> None:
             while not finished.wait(_SECONDS_BETWEEN_UPDATES):

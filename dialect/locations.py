@@ -12,7 +12,8 @@ _MOST_ALIASES = 256  # the user's frame is near the top of a call stack, and man
 def origin_of(location: str | None, aliases: Mapping[str, Attribute]) -> str | None:
     """The first file position, which in a call stack is the innermost frame outside the installed libraries."""
     pending = [_PLACE_OR_ALIAS.finditer(location or "")]
-    seen, in_library = set(), None
+    seen: set[str] = set()
+    in_library = None
     while pending and len(seen) < _MOST_ALIASES:
         found = next(pending[-1], None)
         if found is None:

@@ -9,7 +9,7 @@ from ..constraints import Constraint, Finding, Findings, Unevaluable
 from ..op import Op
 from ..signature import INTEGER, Slot
 
-_LONGEST_SHAPE = 1 << 16
+_LONGEST_SHAPE = 1 << 10  # far above any rank
 
 
 class Rule(NamedTuple):
@@ -40,12 +40,15 @@ class SizesOperand(Slot[tuple[Size, ...]]):
 
     def read(self, op: Op) -> tuple[Size, ...]:
         (type,) = self.tensors(op)
-        if type.rank != 1 or type.size is None or type.element not in INTEGER:
+        if type.rank != 1 or type.size is None or type.size > _LONGEST_SHAPE or type.element not in INTEGER:
             raise Unevaluable
-        if type.size > _LONGEST_SHAPE:
-            return (None,) * _LONGEST_SHAPE  # as wrong for any rank as the real length
         value = op.known_value(op.operand_fields.index(self))
         return (None,) * type.size if value is None else tuple(map(int, value))
+
+    def faults(self, op: Op) -> Findings:
+        yield from super().faults(op)
+        if isinstance(type := op.types_in(self)[0], TensorType) and (type.size or 0) > _LONGEST_SHAPE:
+            yield f"{self.name} must have one entry for each axis, but is {type}"
 
 
 def tensors(op: Op, names: str) -> dict[str, TensorType]:

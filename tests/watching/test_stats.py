@@ -172,6 +172,14 @@ def test_64_bit_sums_are_exact():
     assert figures(only(fold(2, "ui32", op="multiply", init=1), [2**32 - 1] * 2))[1:] == ((2**32 - 1) ** 2, 0, 1)
 
 
+@pytest.mark.parametrize(
+    ("op", "init", "fits", "wraps"), [("divide", -128, 1, -1), ("power", -2, 7, 8), ("shift_left", 1, 6, 7)]
+)
+def test_other_integer_ops_wrap_too(op, init, fits, wraps):
+    assert [only(fold(1, "i8", op=op, init=init), [x]).wrapped for x in (fits, wraps)] == [0, 1]
+    assert only(fold(1, "i64", op="power", init=2**62), [2**62]).maximum == math.inf
+
+
 def test_a_float_saturates_only_where_it_overflows():
     assert figures(only(fold(3, "f16"), [60000.0, 60000.0, -60000.0])) == (60000, 120000, 1, 0)
     assert figures(only(fold(2, "f16"), [65504.0, 8.0])) == (65504, 65504, 0, 0)
