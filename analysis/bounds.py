@@ -25,6 +25,13 @@ def _partial_sums(terms: Array, in_order: bool) -> tuple[Array, Array]:
     return (running - np.maximum.accumulate(running)).min(0), (running - np.minimum.accumulate(running)).max(0)
 
 
+def _grain(terms: Array) -> Any:
+    """The greatest power of two that divides all of the finite f64 terms."""
+    fractions, exponents = np.frexp(terms)
+    digits = np.ldexp(fractions, 53).astype(np.int64)
+    return np.where(terms == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponents - 53)).min(0)
+
+
 def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array, Array, Array]:
     """The sum of finite f64 terms, the most by which a tree in `type` can miss it, and whether one may overflow."""
     info, steps, magnitude = float_info(type), len(terms) - 1, np.abs(terms).sum(0)
@@ -35,9 +42,7 @@ def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array,
     # Jeannerod and Rump's bound holds for any count. And each step errs by a rounding of one partial sum at most.
     error = np.minimum(growth * magnitude, growth * largest / (1 - growth) if growth < 1 else np.inf) + own_error
 
-    fractions, exponents = np.frexp(terms)
-    digits = np.ldexp(fractions, 53).astype(np.int64)
-    grain = np.where(terms == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponents - 53)).min(0)
+    grain = _grain(terms)
     is_exact = (np.maximum(-least, greatest) <= np.ldexp(grain, info.nmant + 1)) & (magnitude <= np.ldexp(grain, 52))
     error = np.where(is_exact, 0, error)
     return terms.sum(0), error, ~(np.maximum(-least, greatest) + error <= float(info.max))
@@ -52,13 +57,17 @@ def float_sum(leaves: Possible, init: Array | None, type: ScalarType, in_order: 
     for sign, leaf in ((-1, leaves.low), (1, leaves.high)):
         if sign < 0 or leaves.why:
             terms = leaf.astype(np.float64)
-            total, error, overflows = _rounded_sum(np.where(np.isfinite(terms), terms, 0), type, in_order)
-        own = sign * terms  # the bound is computed as an upper one
-        end = np.where((own <= 0).all(0), np.minimum(sign * total + error, own.min(0)), sign * total + error)
+            finite = np.where(np.isfinite(terms), terms, 0)
+            total, error, overflows = _rounded_sum(finite, type, in_order)
+        own, end = sign * terms, sign * total + error  # each bound is computed as an upper one
+        if np.any(has_one_sign := (own <= 0).all(0)):
+            # Such a sum gets past each of its terms, and cannot stall while it is still exact.
+            stall = np.ldexp(_grain(finite), float_info(type).nmant + 1)
+            passed = np.minimum(own.min(0), np.where(sign * total < -2 * stall, -stall, 0))
+            end = np.where(has_one_sign, np.minimum(end, passed), end)
         may_overflow = (own == np.inf).any(0) | (overflows & (own > 0).any(0)) | (sign * extra > 0)
-        ends.append(
-            (sign * np.where(may_overflow, np.inf, np.where(own.min(0) == -np.inf, -np.inf, end)), may_overflow)
-        )
+        end = np.where(may_overflow, np.inf, np.where(own.min(0) == -np.inf, -np.inf, end))
+        ends.append((sign * end, may_overflow))
     (low, falls), (high, rises) = ends
     bounds = _as_floats(low, high, leaves.nan.any(0), type)
     bounds = bounds.unless(falls & rises if has_infinity(type) else falls | rises, anything(type))

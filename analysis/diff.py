@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..dialect.diagnostics import counted
-from ..dialect.errors import CheckFailed, Deadlock, Error, InputError, InvalidProgram, LimitExceeded
+from ..dialect.errors import CheckFailed, Deadlock, Error, InputError, InvalidProgram
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.types import F64, Array, TensorType, shape_text, types_text
 from ..interpreter.executable import Executable
@@ -22,7 +22,7 @@ from .samples import Sample, Sampler, Shapes
 from .shrinking import simplifications
 
 CASES = 100
-_NOISY_RUNS, _SIZINGS = 24, 8
+_NOISY_RUNS, _SIZINGS, _MOST_REFUSALS = 24, 8, 20
 _LOOP_STEPS = 10_000  # an edge input can keep a sound loop going for ever
 
 
@@ -52,11 +52,12 @@ class _Clash:
 class _Pair:
     def __init__(self, first: Executable, second: Executable, tolerance: Tolerance, limits: Limits) -> None:
         self.programs, self.tolerance, self.limits = (first, second), tolerance, limits
-        self.names = [f"{order} program" for order in ("the first", "the second")]
+        self.names = "the first program", "the second program"
         self.types = [type.element for type in first.result_types]
-        self.tolerated = 0
+        self.compared = self.tolerated = 0
+        self.refusals: list[Error] = []
 
-    def clash(self, sample: Sample, *, noisy_runs: int = _NOISY_RUNS) -> _Clash | None:
+    def clash(self, sample: Sample, *, noisy_runs: int = _NOISY_RUNS, only_plain: bool = False) -> _Clash | None:
         """Raises the error of an input that cannot be compared."""
         watchers = [(Landmarks(),) if sample.is_extreme else () for _ in self.programs]
         outcomes: list[list[Array] | Error] = []
@@ -68,7 +69,7 @@ class _Pair:
         one, other = outcomes
         if isinstance(one, Error) and isinstance(other, Error):
             raise one
-        if any(watcher.overflows for own in watchers for watcher in own):
+        if (only_plain and sample.is_extreme) or any(watcher.overflows for own in watchers for watcher in own):
             return None
         if isinstance(one, Error) or isinstance(other, Error):
             failing = int(isinstance(other, Error))
@@ -76,14 +77,18 @@ class _Pair:
         for i, (a, b) in enumerate(zip(one, other, strict=True)):
             if a.shape != b.shape:
                 return _Clash(f"result{i} has shape {shape_text(a.shape)} and {shape_text(b.shape)}", i)
-        return self._beyond_noise(sample, one, other, noisy_runs)
+        return self._beyond_noise(sample, one, other, noisy_runs, only_plain)
 
-    def _beyond_noise(self, sample: Sample, one: list[Array], other: list[Array], noisy_runs: int) -> _Clash | None:
+    def _beyond_noise(
+        self, sample: Sample, one: list[Array], other: list[Array], noisy_runs: int, only_plain: bool
+    ) -> _Clash | None:
         """A gap counts if it is over twice what other orders and roundings do to the two results together."""
+        gaps = list(map(distance, one, other, self.types))
         differing = list(map(self.tolerance.exceeded, one, other, self.types))
+        if only_plain:
+            differing = [mask & np.isfinite(gap) for mask, gap in zip(differing, gaps, strict=True)]
         if not any(map(np.any, differing)):
             return None
-        gaps = list(map(distance, one, other, self.types))
         noise = [[np.zeros(result.shape) for result in one] for _ in self.programs]
         for seed in range(noisy_runs):
             for program, results, spreads in zip(self.programs, (one, other), noise, strict=True):
@@ -147,53 +152,55 @@ def diff(
     tolerance: Tolerance,
     limits: Limits,
 ) -> Difference:
-    types = _common_arguments(first, second)
-    pair, compared, refusals = _Pair(first, second, tolerance, limits), 0, []
-    found: tuple[Sample, _Clash] | None = None
+    types, pair = _common_arguments(first, second), _Pair(first, second, tolerance, limits)
     with np.errstate(all="ignore"):
-        sampler = Sampler(types, [first.program, second.program], seed)
-        sizings: list[Shapes] = []
+        shapes = None
         if given or not types:
             own = Sample(second.accepted(first.accepted(given, limits), limits), [])
-            found, compared = (own, clash) if (clash := pair.clash(own)) else None, 1
-            sizings = [[argument.shape for argument in own.arguments]]
-        if not found and types and cases:
-            if limits.loop_steps == DEFAULT_LIMITS.loop_steps:
-                pair.limits = replace(limits, loop_steps=_LOOP_STEPS)
-            sizings = sizings or _sizings(pair, sampler)
-            for number in range(cases):
-                try:
-                    clash = pair.clash(sample := sampler.sample(number, sizings[number % len(sizings)]))
-                except (CheckFailed, Deadlock, InputError, InvalidProgram, LimitExceeded) as error:
-                    refusals.append(error)
-                    if not compared and len(refusals) >= 20:
-                        break
-                    continue
-                compared += 1
-                if clash and (found is None or clash.is_plain):
-                    found = sample, clash
-                if clash and clash.is_plain:
-                    break
-        if found:
-            return _report(pair, *found, compared)
-    if not compared:
-        raise refusals[0] if refusals else InputError("there is nothing to compare: give an input, or some cases")
-    notes = [f"  on {pair.tolerated} of them, a gap was within what another order or rounding explains"] * bool(
-        pair.tolerated
-    )
-    notes += [f"  {len(refusals)} more could not be run: {str(error).splitlines()[0]}" for error in refusals[:1]]
-    head = f"no difference found on {counted(compared, 'input')} ({tolerance}); that is not a proof"
-    return Difference(False, "\n".join([head, *notes]), compared)
+            pair.compared, shapes = 1, [argument.shape for argument in own.arguments]
+            if clash := pair.clash(own):
+                return _report(pair, own, clash, "the given input")
+        if limits.loop_steps == DEFAULT_LIMITS.loop_steps:
+            pair.limits = replace(limits, loop_steps=_LOOP_STEPS)
+        if types and cases:
+            sampler = Sampler(types, [first.program, second.program], seed)
+            if found := _search(pair, sampler, [shapes] if shapes else _sizings(pair, sampler), cases):
+                return _report(pair, *pair.simplest(*found), "a generated input")
+    if not pair.compared:
+        raise pair.refusals[0] if pair.refusals else InputError("there is nothing to compare: give an input or cases")
+    lines = [f"no difference found on {counted(pair.compared, 'input')} ({tolerance}); that is not a proof"]
+    if pair.tolerated:
+        lines.append(f"  on {pair.tolerated} of them, a gap was within what another order or rounding explains")
+    if pair.refusals:
+        lines.append(f"  {len(pair.refusals)} more could not be run: {str(pair.refusals[0]).splitlines()[0]}")
+    return Difference(False, "\n".join(lines), pair.compared)
 
 
-def _report(pair: _Pair, sample: Sample, clash: _Clash, compared: int) -> Difference:
-    which = f"generated input {compared}" if sample.styles else "the given input"
-    if sample.styles:
-        sample, clash = pair.simplest(sample, clash)
+def _search(pair: _Pair, sampler: Sampler, sizings: Sequence[Shapes], cases: int) -> tuple[Sample, _Clash] | None:
+    """After a clash that is not plain, it goes on for one that is."""
+    found = None
+    for number in range(cases):
+        sample = sampler.sample(number, sizings[number % len(sizings)])
+        try:
+            clash = pair.clash(sample, only_plain=found is not None)
+        except Error as error:
+            pair.refusals.append(error)
+            if not pair.compared and len(pair.refusals) == _MOST_REFUSALS:
+                break
+            continue
+        pair.compared += 1
+        if clash and clash.is_plain:
+            return sample, clash
+        if clash and not found:
+            found = sample, clash
+    return found
+
+
+def _report(pair: _Pair, sample: Sample, clash: _Clash, which: str) -> Difference:
     lines = [f"the programs differ on {which}: {clash.text}"]
     lines += pair.partings(sample.arguments) if clash.result is not None else []
     witness = [np.array(argument) for argument in sample.arguments]
-    return Difference(True, "\n".join(lines), compared, witness, clash.result, clash.index)
+    return Difference(True, "\n".join(lines), pair.compared, witness, clash.result, clash.index)
 
 
 def _common_arguments(first: Executable, second: Executable) -> list[TensorType]:

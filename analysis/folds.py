@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dialect.types import Array, QuantizedType
+from ..dialect.types import Array, QuantizedType, ScalarType
 from ..spec.conversion import to_bits
 from . import bounds
 from .enumeration import Search
@@ -57,8 +57,7 @@ class Fold:
     def _by_name(self) -> tuple[Bounds, Any]:
         """The bounds, and the lanes on whose values the region is associative."""
         name, (type,), (leaves,) = self.reducer.name, self.reducer.types, self.leaves
-        init, in_order = self.init and self.init[0], not self.is_scatter
-        assert init is None or isinstance(init, np.ndarray)
+        init, in_order = self.init[0] if self.init else None, not self.is_scatter
         if type.kind == "complex":
             return anything(type.storage), False
         if name in ("maximum", "minimum") or (type.kind == "boolean" and name != "xor"):
@@ -136,9 +135,7 @@ class Fold:
         (allowed,), type = found.options, self.reducer.types[0].storage
         if type.kind == "float":
             extent, bounded = hull(allowed, type), self.bounds[0]
-            low, high = (
-                end + side * _MERE_ROUNDING * np.abs(end) for side, end in ((-1, extent.low), (1, extent.high))
-            )
+            low, high = extent.low - self._mere_rounding(extent.low), extent.high + self._mere_rounding(extent.high)
             near = Bounds(np.maximum(low, bounded.low), np.minimum(high, bounded.high), extent.nan)
             is_finite = np.isfinite(low) & np.isfinite(high) & (low != 0) & (high != 0)
             self.bounds[0] = bounded.unless(found.complete & self.is_exact & is_finite, near)
@@ -147,10 +144,18 @@ class Fold:
             return found._replace(complete=found.complete & self.is_order_free)
         search = self._search(self.values, min(affordable, _MOST_VALUES))
         shuffled = search.over_shuffles()[0][:, 0]
-        is_near = np.any([np.abs(shuffled - value) <= _MERE_ROUNDING * np.abs(value) for value in allowed], axis=0)
+        is_near = np.any([np.abs(shuffled - value) <= self._mere_rounding(value) for value in allowed], axis=0)
         tolerated = np.where(is_near, shuffled, allowed[0])
         return found._replace(
             complete=found.complete & search.complete, tolerated=tolerated, work=found.work + search.work
+        )
+
+    def _mere_rounding(self, result: Array) -> Array:
+        """A change that is small beside the result, and in a sum too small to be a typical term, lost or found."""
+        terms = np.sort(np.abs(self.values[0]), axis=0)
+        median = terms[(self.count - 1 + (terms == 0).sum(0)) // 2, np.arange(self.lanes)]
+        return np.asarray(
+            np.minimum(_MERE_ROUNDING * np.abs(result), median / 2 if self.reducer.name == "add" else np.inf)
         )
 
     def _over_orders(self, cap: int) -> Found | None:
@@ -188,6 +193,6 @@ def _tree(search: Search, trees: Array, option: int, lane: int) -> str:
     return search.tree(int(trees[option, lane]))
 
 
-def _hull_of(leaves: Possible, rows: slice, type: Any) -> Bounds:
+def _hull_of(leaves: Possible, rows: slice, type: ScalarType) -> Bounds:
     found = hull(np.concatenate([leaves.low[rows], leaves.high[rows]]), type)
     return found.unless(leaves.nan[rows].any(0), anything(type))

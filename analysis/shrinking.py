@@ -8,7 +8,7 @@ from ..dialect.types import Array, ElementType, QuantizedType, TensorType
 from ..spec.conversion import constant, widen
 from .possible import same
 
-_MOST_TRIES = 60  # for each argument
+_MOST_TRIES = 120  # to clear parts of the arguments
 
 
 def simplifications(
@@ -35,7 +35,7 @@ def simplifications(
     for i in sorted(set(range(len(types))) - plain):
         runs = [range(current[i].size)]
         for run in runs:  # it grows: what cannot be cleared is halved
-            if len(runs) > _MOST_TRIES:
+            if len(runs) > _MOST_TRIES // (len(types) - len(plain)):
                 break
             candidate = current[i].copy()
             candidate.flat[run.start : run.stop] = _plain_values(types[i].element)[0]

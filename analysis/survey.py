@@ -52,7 +52,9 @@ class Survey:
         shares = [[array[i, ...] for array in arguments] for i in range(grid.size)] if grid else [arguments]
         tensors: list[Any] = [map(exactly, share) for share in shares]
         invocations = [Invoke(function, nested(own, function.type.inputs)) for own in tensors]
-        results: list[list[Any]] = [list(flattened(own)) for own in self._launch(Launch(grid or Grid(), invocations), {})]
+        results: list[list[Any]] = [
+            list(flattened(own)) for own in self._launch(Launch(grid or Grid(), invocations), {})
+        ]
         if not grid:
             return results[0]
         stacked = [(joined(parts), (grid.size, *parts[0].low.shape)) for parts in zip(*results, strict=True)]

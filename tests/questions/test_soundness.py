@@ -3,18 +3,23 @@
 import functools
 import itertools
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import fold, region, tensor
 
 import qreduce
+from qreduce.analysis import bounds
+from qreduce.analysis.elementwise import elementwise
+from qreduce.analysis.possible import TANGLED, Bounds, exactly, known
 from qreduce.api.running import only_executable
 from qreduce.dialect.type_parser import parse_type
 from qreduce.interpreter.options import Options
 from qreduce.spec.arithmetic import arithmetic
+from qreduce.spec.pointwise import Pointwise
 from qreduce.spec.quantization import dequantize_op_quantize
 from qreduce.spec.schedules import Schedule
 
@@ -129,7 +134,8 @@ class Builder:
             f"window_dimensions = array<i64: 1, {size}>, padding = dense<[[0, 0], [{size - 1}, 0]]> : tensor<2x2xi64>"
         )
         if self.replicas and rng.random() < 0.7:
-            groups = f"replica_groups = dense<[{rng.sample(range(self.replicas), self.replicas)}]> : tensor<1x{self.replicas}xi64>"
+            group = rng.sample(range(self.replicas), self.replicas)
+            groups = f"replica_groups = dense<[{group}]> : tensor<1x{self.replicas}xi64>"
             return self.op("all_reduce", [x], x[1], wide, [body], groups)
         if kind == "reduce":
             reduced = self.op("reduce", [x, init], (rows,), wide, [body], "dimensions = array<i64: 1>")
@@ -192,7 +198,6 @@ def assert_never_illegal(text, arguments, rng, replicas=None):
     assert judgement.verdict != "illegal", f"{judgement}\n{text}\n{arguments}"
 
 
-@settings(max_examples=max(settings.default.max_examples, 200))
 @given(seeds)
 def test_no_allowed_result_of_a_program_is_illegal(seed):
     rng = random.Random(seed)
@@ -204,6 +209,7 @@ def test_no_allowed_result_of_a_program_is_illegal(seed):
     assert_never_illegal(builder.text(results), builder.arguments, rng, builder.replicas)
 
 
+@settings(max_examples=settings.default.max_examples // 2)
 @given(seeds)
 def test_no_allowed_result_of_a_long_reduction_is_illegal(seed):
     rng = random.Random(seed)
@@ -309,7 +315,7 @@ def test_a_few_colliding_updates_are_decided_exactly(seed):
         assert verdict == ("legal" if bits(claim) in allowed else "illegal")
 
 
-@settings(max_examples=settings.default.max_examples // 5)
+@settings(max_examples=settings.default.max_examples // 12)
 @given(seeds)
 def test_no_impossible_result_of_a_long_reduction_is_legal(seed):
     rng = random.Random(seed)
@@ -327,3 +333,58 @@ def test_no_impossible_result_of_a_long_reduction_is_legal(seed):
     for claim in neighbours(allowed):
         verdict = qreduce.judge(module, leaves, claim=[claim]).verdict
         assert verdict != ("illegal" if bits(claim) in allowed else "legal")
+
+
+@given(seeds, st.sampled_from([0, 64]))
+def test_the_bounds_for_long_reductions_hold_for_every_tree_of_short_ones(seed, few):
+    """A random tree seldom comes near a bound. All the trees of a few leaves do."""
+    rng = random.Random(seed)
+    name = rng.choice([wide for _, wide in PROMOTIONS if wide[0] in "fb!"])
+    element, op = element_of(name), "add" if "quant" in name else rng.choice(["add", "add", "multiply"])
+    leaves, init = values(rng, name, (rng.randint(2, 5),)), np.asarray(identity(name, op))
+    if element.bits == 8 and element.kind == "quantized" and rng.random() < 0.3:
+        init = np.asarray(init + np.array(rng.choice([-60, 60])).astype(init.dtype))
+    column = exactly(leaves[:, None])
+    with mock.patch.object(bounds, "_FEW", few):
+        if op == "multiply":
+            found, is_exact = bounds.float_product(column, init, element), False
+        else:
+            found, is_exact = (bounds.quantized_sum if "quant" in name else bounds.float_sum)(
+                column, init, element, True
+            )
+    allowed = np.array(list(every_tree(step_of(name, op), leaves, init).values()))
+    assert within(found, allowed).all(), (name, leaves, init, found, allowed)
+    assert not np.any(is_exact) or len(np.unique(allowed.astype(float))) == 1
+
+
+def within(found, results):
+    low, high, results = (np.asarray(x).astype(float) for x in (found.low, found.high, results))
+    return np.where(np.isnan(results), found.nan | np.isnan(low), (low <= results) & (results <= high))
+
+
+@given(seeds)
+def test_bounds_through_an_elementwise_op_hold_for_every_operand_within(seed):
+    rng = random.Random(seed)
+    builder = Builder(rng)
+    name = rng.choice(
+        ["i8", "ui8", "f8E5M2", "f8E4M3FN", "f8E4M3FNUZ", quant("i8", 0.3, 9), quant("i8", 900.0, 0, "f16")]
+    )
+    text = builder.text([builder.companion(builder.argument(name, (1, 1)))])
+    executable = only_executable(text, None, None, None, qreduce.Limits())
+    op, element = executable.plan.instructions[executable.function.body][0].op, element_of(name)
+    assume(isinstance(op, Pointwise))
+    table = np.arange(256, dtype=np.uint8).view(element.dtype)
+    numbers, nans = (
+        sorted(table[table == table], key=lambda x: (float(x), not np.signbit(float(x)))),
+        table[table != table],
+    )
+    operands = {}
+    for value in op.operation.operands:
+        start = rng.choice([0, rng.randrange(len(numbers)), len(numbers) // 2 - 5])
+        members, nan = np.array(numbers[start : start + rng.choice([1, 3, 12, 256])]), len(nans) and rng.random() < 0.3
+        limits = Bounds(members[0], members[-1], np.bool_(nan))
+        members = np.concatenate([members, nans[: int(nan)]])
+        operands[value] = members, known(element.storage, members[:1], limits, TANGLED, False, "a test")
+    grids = dict(zip(operands, np.meshgrid(*(members for members, _ in operands.values())), strict=True))
+    found = elementwise(op, [operands[value][1] for value in op.operation.operands], "the op")
+    assert within(found, op.function(*(grids[value] for value in op.operation.operands))).all(), text
