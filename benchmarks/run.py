@@ -48,8 +48,8 @@ def sections(files):
 
 
 def with_section(page, name, text):
-    pattern = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page, count = pattern.subn(lambda _: f"\n{text}\n\n", page)
+    pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    page, count = pattern.subn(lambda marks: f"{marks[1]}\n{text}\n\n{marks[2]}", page)
     if count != 1:
         raise SystemExit(f"docs/performance.md must have one <!-- {name} --> section")
     return page
