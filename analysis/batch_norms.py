@@ -9,6 +9,7 @@ import numpy as np
 from ..dialect.program import Operation, Value
 from ..dialect.types import Array, ElementType, TensorType, scalar_tensor
 from ..interpreter.evaluator import Frame
+from ..spec.arithmetic import float_info
 from ..spec.batch_norm import BatchNorm, Features
 from ..spec.conversion import constant
 from ..spec.op import OPS
@@ -18,22 +19,45 @@ from ..spec.schedules import SEQUENTIAL, Schedule, spread
 from .choices import Choices, named
 from .elementwise import elementwise
 from .folds import Fold
-from .possible import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Bounds, Possible, exactly, first_why, known
+from .latitude import rounded_outward
+from .possible import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Bounds, Possible, anything, exactly, first_why, known
 from .reducers import Reducer
 
 
 class _PossibleFeatures(Features):
-    """The decompositions' ops on possible values. Only their bounds count: the standard repeats some of the sums."""
+    """The decompositions' ops on possible values. Only their bounds count: the standard repeats some of the sums.
+
+    Backends regroup the formulas, as in `x * s + (offset - mean * s)` and `mean(x * x) - mean * mean`. Other terms
+    then cancel, so a sum or a difference is only as accurate as its terms are.
+    """
 
     def __init__(self, op: BatchNorm, shape: tuple[int, ...], choices: Choices) -> None:
         super().__init__(op.operand.element.expressed, shape, op.feature_index, SEQUENTIAL)
         self.op, self.choices = op, choices
+        self._roundoff, self._mean_squared = float(float_info(self.type).eps) / 2, np.zeros(())
         for name in ("add", "subtract", "multiply", "divide", "sqrt"):
             setattr(self, name, partial(self.apply, name, self.type, self.type))
 
     def apply(self, name: str, source: ElementType, target: ElementType, *operands: Possible | Array) -> Possible:
         lifted = [operand if isinstance(operand, Possible) else exactly(operand) for operand in operands]
-        return elementwise(self._op(name, [source] * len(operands), target), lifted, named(self.op))
+        result = elementwise(self._op(name, [source] * len(operands), target), lifted, named(self.op))
+        return self._widened(result, 4 * sum(map(_magnitude, lifted))) if name in ("add", "subtract") else result
+
+    def compute_mean(self, operand: Any) -> Any:
+        """The second mean of a decomposition is the variance."""
+        mean: Any = super().compute_mean(operand)
+        mean = self._widened(mean, (3 * self.count + 4) * self._mean_squared)
+        self._mean_squared = _magnitude(mean) ** 2
+        return mean
+
+    def _widened(self, tensor: Possible, roundings: Any) -> Possible:
+        """By one rounding error of a number of the size `roundings`."""
+        sides = (-1, tensor.low), (1, tensor.high)
+        slack = np.where(np.isfinite(roundings), roundings * self._roundoff, np.inf)
+        low, high = (rounded_outward(end.astype(np.float64) + side * slack, self.type, side) for side, end in sides)
+        bounds = Bounds(low, high, tensor.nan).unless(np.isnan(low) | np.isnan(high), anything(self.type))
+        bounds = bounds.unless((slack == 0) | np.isnan(tensor.low), Bounds(tensor.low, tensor.high, tensor.nan))
+        return known(self.type, tensor.worlds, bounds, tensor.choice, False, tensor.why or named(self.op))
 
     def _op(self, name: str, sources: Sequence[ElementType], target: ElementType) -> Pointwise:
         operation = Operation(f"stablehlo.{name}", 0, 0, operand_types=tuple(map(scalar_tensor, sources)))
@@ -61,6 +85,10 @@ class _PossibleFeatures(Features):
 
         fold = Fold(reducer, [leaves], [zero])
         return self.choices.folded(self.op, [self.type], [(np.arange(features), fold)], evaluate)[0].untracked()
+
+
+def _magnitude(tensor: Possible) -> Array:
+    return np.asarray(np.maximum(*(np.abs(end.astype(np.float64)) for end in (tensor.low, tensor.high))))
 
 
 def batch_norm(op: BatchNorm, operands: Sequence[Possible], frame: Frame, choices: Choices) -> list[Possible]:

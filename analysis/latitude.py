@@ -96,13 +96,13 @@ def rounding_bounds(op: Pointwise, operands: Sequence[Array], result: Array) -> 
         is_scaling = op.label == "divide" and np.abs(np.frexp(y)[0]) == 0.5
         slack = np.where(is_scaling, 0, float(float_info(type).eps) * (2 if type.bits >= 32 else 1))
         ends = exact * (1 - slack), exact * (1 + slack)
-        return _outward(np.minimum(*ends), type, -1), _outward(np.maximum(*ends), type, 1)
+        return rounded_outward(np.minimum(*ends), type, -1), rounded_outward(np.maximum(*ends), type, 1)
     unsure = unsure & np.isfinite(rounded) & (x != 0) & (y != 0)
     low = np.where((excess < 0) | unsure, next_float(result, type, -1), result)
     return low, np.where((excess > 0) | unsure, next_float(result, type, 1), result)
 
 
-def _outward(wide: Array, type: ScalarType, direction: int) -> Array:
+def rounded_outward(wide: Array, type: ScalarType, direction: int) -> Array:
     nearest = round_to_float(np.asarray(wide), type.dtype)
     return np.where((wide - nearest.astype(np.float64)) * direction > 0, next_float(nearest, type, direction), nearest)
 

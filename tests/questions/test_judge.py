@@ -189,3 +189,18 @@ def test_the_command(tmp_path):
     for claim, status, word in ((both, 0, "legal"), (7, 1, "illegal"), (4, 0, "undecided")):
         finished = command("judge", path, "--input", both, "--claim", claim)
         assert (finished.status, finished.out.split(":")[0]) == (status, word)
+
+
+def test_a_batch_norm_may_regroup_its_formulas_but_not_change_them():
+    types = "tensor<5x1xf32>, tensor<1xf32>, tensor<1xf32>"
+    text = f"""func.func @main(%x: tensor<5x1xf32>, %s: tensor<1xf32>, %o: tensor<1xf32>) -> ({types}) {{
+      %r:3 = "stablehlo.batch_norm_training"(%x, %s, %o) {{epsilon = 0.0 : f32, feature_index = 1 : i64}}
+        : ({types}) -> ({types})
+      return %r#0, %r#1, %r#2 : {types}
+    }}"""
+    x = NOISE[:5, None] + 3
+    mean = x.mean(0)
+    for variance, verdict in (((x * x).mean(0) - mean * mean, "undecided"), (x.var(0, ddof=1), "illegal")):
+        factor = 1 / np.sqrt(variance)
+        claim = [x * factor + (0.5 - mean * factor), mean, variance]
+        assert qreduce.judge(text, x, [1], [0.5], claim=claim).verdict == verdict
