@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import shlex
 
 from ..api.module import parse
@@ -21,16 +20,10 @@ from .status import COULD_NOT, DONE, FOUND
 EXAMPLE = "qreduce fuzz scatter reduce_window --backend xla --seed 1 --cases 200"
 
 
-def _seed(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,40}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not an integer from 0 up")
-    return int(text)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ops", nargs="*", metavar="OP", help="a core op (default: all of them, in turn)")
     parser.add_argument("--backend", required=True, action="append", metavar="B", help=BACKENDS)
-    parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="picks the programs (default: 0)")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the programs (default: 0)")
     help = f"how many programs to generate (default: {DEFAULT_CASES})"
     parser.add_argument("--cases", type=positive, default=DEFAULT_CASES, metavar="N", help=help)
     help = "the folder for the findings, made only if there is one (default: findings)"
