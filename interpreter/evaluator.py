@@ -11,6 +11,7 @@ from ..dialect.limits import Limits
 from ..dialect.program import Function, Region, Value
 from ..dialect.types import Array, TensorType
 from ..spec.collective import Collective
+from ..spec.companions.control_flow import While
 from ..spec.execution import Computation, Datum, Invoke, Launch
 from ..spec.op import Control, Op
 from ..spec.process_grid import Grid, ProcessId
@@ -18,6 +19,7 @@ from ..spec.schedules import Schedule
 from .deferred import checked_op, typed
 from .kernels.conversions import Source
 from .kernels.registry import kernel_of
+from .kernels.scalars import on_scalars
 from .meetings import arrival_at, sharing
 from .memory import SMALL, Memory, bytes_of
 from .options import Options
@@ -102,21 +104,22 @@ class Frame:
         for observer in observers:
             observer.entered(self, region, [values[argument] for argument in region.arguments])
         is_fast = self.options.engine == "fast"
-        for instruction in (self.plan.fused if is_fast and not observers else self.plan.instructions)[region]:
+        may_fuse = is_fast and not (observers and any(observer.needs_every_op for observer in observers))
+        for instruction in (self.plan.fused if may_fuse else self.plan.instructions)[region]:
             op, size = instruction.op, instruction.size
             operands = [values[operand] for operand in instruction.operands]
-            for position, feed in instruction.feeds.items():
-                operands[position] = Source(operands[position], feed.conversion)
+            for position in instruction.feeds:
+                operands[position] = Source(operands[position], instruction.feeds[position].conversion)
             try:
                 if instruction.is_deferred:
                     op = checked_op(instruction, operands, self.grid)
                     size = _result_bytes(op)
-                if not self.memory.has_room_for(size):
+                if self.memory.in_use + size > self.options.limits.memory:
                     self.memory.reserve(size)
                 if instruction.is_simple:
                     results = instruction.kernel(op, operands, self) if is_fast else op.evaluate(operands, self)
                 elif isinstance(op, Control):
-                    results = yield from self._control(op, operands, instruction.is_deferred)
+                    results = yield from self._control(op, operands, instruction.is_deferred, may_fuse)
                 else:
                     assert isinstance(op, Collective)
                     arrival = arrival_at(op, operands, self)
@@ -134,15 +137,19 @@ class Frame:
                 del values[value]
         return [values[value] for value in region.returned]
 
-    def _control(self, op: Control, operands: Sequence[Datum], has_open_sizes: bool) -> Coroutine:
+    def _control(self, op: Control, operands: Sequence[Datum], has_open_sizes: bool, may_fuse: bool) -> Coroutine:
         steps = op.steps(operands, self)
         answer: Any = None
+        quick = self._on_scalars(op) if may_fuse and isinstance(op, While) and not has_open_sizes else {}
         while True:
             try:
                 request = steps.send(answer)
             except StopIteration as stop:
                 return list(stop.value)
-            if isinstance(request, Invoke):
+            if isinstance(request, Invoke) and request.callee in quick:
+                scalars = quick[request.callee](*[argument[()] for argument in request.arguments])
+                answer = list(map(np.asarray, scalars))
+            elif isinstance(request, Invoke):
                 if has_open_sizes and isinstance(request.callee, Region):
                     for argument, datum in zip(request.callee.arguments, request.arguments, strict=True):
                         typed(datum, argument, op)
@@ -151,6 +158,13 @@ class Frame:
                 answer = self.launch(request)
             else:
                 answer = yield sharing(op, request)
+
+    def _on_scalars(self, op: While) -> dict[Region | Function, Computation]:
+        """The regions of a loop that compute only on scalars, which need no frame."""
+        if not all(isinstance(type, TensorType) for type in op.operand_types):
+            return {}
+        bodies = {region: self.plan.lanewise(region) for region in op.operation.regions}
+        return {region: on_scalars(body, self.values) for region, body in bodies.items() if body}
 
 
 def _result_bytes(op: Op) -> int:

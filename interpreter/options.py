@@ -21,6 +21,8 @@ ENGINES = ("fast", "definition")
 class Observer:
     """Sees the ops on whole tensors, not the scalar steps inside a reduction. It must not write to a value."""
 
+    needs_every_op = True  # if False, it reads no operand or result, and may miss the ops that a fast path takes over
+
     def entered(self, frame: "Frame", region: Region, arguments: Sequence[Datum]) -> None:
         """A function's body, a branch or one turn of a loop starts."""
 

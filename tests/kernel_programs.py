@@ -4,7 +4,6 @@ import contextlib
 import functools
 import math
 import sys
-import threading
 from typing import NamedTuple
 from unittest import mock
 
@@ -196,13 +195,12 @@ def paths_of(job):
             taken.add(frame.f_code.co_name)
 
     previous = sys.getprofile()
-    threading.setprofile(note)
     sys.setprofile(note)
     try:
-        return job(), taken
+        with mock.patch.object(tiling, "_MOST_THREADS", 1):
+            return job(), taken
     finally:
         sys.setprofile(previous)
-        threading.setprofile(None)
 
 
 def agree(program, arguments, tile=None, *, is_traced=False, **options):

@@ -31,7 +31,7 @@ def leaves_of(sources: Sequence[Source], rank: int) -> Leaves:
 
     x = sources[0].array
     is_transposed = run_length(x, range(rank)) >= 16
-    arranged = contiguous if is_transposed else np.asarray
+    arranged = np.asarray if x.strides[-1:] == (x.itemsize,) and not is_transposed else contiguous
 
     def read(steps: Box, lanes: Box) -> Arrays:
         return [conversion(arranged(sliced(array, steps + lanes))) for array, conversion in sources]

@@ -36,7 +36,7 @@ def quantizer(type: ElementType, rank: int = 0) -> Elementwise:
     if type.expressed not in (F32, F64):
         return partial(quantize, type=type)
     constants, has_zero, native = parameters(type, rank), any(type.zero_points), native_dtype(type.storage)
-    low, high = constants.converted_min[()], constants.converted_max[()]
+    low, high = float(constants.converted_min), float(constants.converted_max)
     has_exact_limits = (int(low), int(high)) == (type.min, type.max)
 
     def function(x: Array) -> Array:

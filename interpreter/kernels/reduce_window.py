@@ -20,12 +20,11 @@ from .reduce import reduce_axes
 from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
 from .scans import scanned
-from .tiling import Box, along, each, shape_of, strided
+from .tiling import Box, along, each, shape_of
+from .windows import require_bounded, sliding
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
-
-_LANES_A_STEP = 1 << 14  # one element of this many windows takes about as long as a turn of a loop
 
 
 @kernel(ReduceWindow)
@@ -41,17 +40,10 @@ def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: "Frame") -> 
             return results
         if (padded := _padded(own, part.own(padding), window, shape, frame)) is not None:
             return _dense(part, padded, window, shape, start, frame)
-        _require_bounded(window, own[0].array.size, math.prod(shape), frame)
+        require_bounded(math.prod(op.window_dimensions), math.prod(shape), own[0].array.size, frame.limits)
         return fold(part, _gathered(own, part.own(padding), window, shape), start, frame.schedule)
 
     return by_parts(op, frame, run)
-
-
-def _require_bounded(window: Sequence[WindowAxis], elements: int, windows: int, frame: "Frame") -> None:
-    """Padding and overlap can make the work far larger than the tensors. What goes beyond them counts as a loop."""
-    size = math.prod(axis.size for axis in window)
-    steps = size * -(-windows // _LANES_A_STEP) - elements
-    frame.limits.require("loop_steps", steps, f"folding windows of {size:,} elements takes {steps:,} steps")
 
 
 def _extent(axis: WindowAxis, windows: int) -> int:
@@ -64,14 +56,15 @@ def _padded(
 ) -> list[Source] | None:
     """The padded and dilated inputs, unless they would be much larger than the op's own tensors."""
     input_shape, extents = sources[0].array.shape, list(map(_extent, window, shape))
-    size, own = math.prod(extents), math.prod(input_shape) + math.prod(shape)
-    needed = sum(
-        size * x.itemsize + math.prod(shape) * conversion.destination.dtype.itemsize for x, conversion in sources
-    )
-    if size > 2 * own + 8 * tiling.TILE or (size > tiling.TILE and not frame.memory.has_room_for(needed)):
-        return None
     low, interior = [axis.low for axis in window], [axis.base_dilation - 1 for axis in window]
     high = [e - a.low - dilated(n, a.base_dilation) for e, a, n in zip(extents, window, input_shape, strict=True)]
+    if max([*low, *high, *interior], default=0) > 0:  # otherwise they are views
+        size, own = math.prod(extents), math.prod(input_shape) + math.prod(shape)
+        needed = sum(
+            size * x.itemsize + math.prod(shape) * conversion.destination.dtype.itemsize for x, conversion in sources
+        )
+        if size > 2 * own + 8 * tiling.TILE or (size > tiling.TILE and not frame.memory.has_room_for(needed)):
+            return None
     pairs = zip(sources, padding, strict=True)
     return [Source(pad(x, value, low, high, interior), conversion) for (x, conversion), value in pairs]
 
@@ -89,17 +82,9 @@ def _dense(
         monoid = monoid_of(reducer, Folding([x], conversion, size, init[0], frame.schedule))
         if monoid and monoid.holds(result := _separable(monoid, x, window, shape, conversion.destination.dtype)):
             return [result]
-    _require_bounded(window, x.size, lanes, frame)
+    require_bounded(size, lanes, x.size, frame.limits)
     views = [Source(sliding(x, window, shape), conversion) for x, conversion in padded]
     return reduce_axes(reducer, views, views[0].array.ndim - len(shape), init, frame.schedule)
-
-
-def sliding(x: Array, window: Sequence[WindowAxis], shape: Sequence[int]) -> Array:
-    """A view with the axes of one window, but for those of size 1, and then the axes that count the windows."""
-    pairs = list(zip(window, x.strides, strict=True))
-    within = [(axis.size, axis.window_dilation * stride) for axis, stride in pairs if axis.size > 1]
-    strides = [stride for _, stride in within] + [axis.stride * stride for axis, stride in pairs]
-    return strided(x, [*[size for size, _ in within], *shape], strides)
 
 
 def _separable(
@@ -131,6 +116,10 @@ def _slide(monoid: Monoid, x: Array, i: int, axis: WindowAxis, count: int) -> Ar
     def tap(x: Array, offset: int) -> Array:
         return along(x, i, evenly(offset * axis.window_dilation, count, axis.stride))
 
+    if 1 < axis.stride < min(axis.size, 4) and math.prod(x.shape[i + 1 :]) * x.itemsize <= 256:
+        # Short runs are slow. It is quicker to reduce the window at every position, and drop some.
+        every = _slide(monoid, x, i, axis._replace(stride=1), (count - 1) * axis.stride + 1)
+        return along(every, i, evenly(0, count, axis.stride))
     if axis.size <= min(2 * axis.size.bit_length() * x.shape[i] // count, 64):
         return monoid.combined(tap(x, offset) for offset in range(axis.size))
     # Spans of 1, 2, 4, ... elements are built by doubling, and a window is one span for each bit of its size.

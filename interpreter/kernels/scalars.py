@@ -55,7 +55,9 @@ def on_scalars(body: Lanewise, values: Mapping[Value, Array]) -> Computation:
 
 
 def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
-    return operator.itemgetter(*slots) if len(slots) > 1 else operator.itemgetter(slice(slots[0], slots[0] + 1))
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
 
 
 def _function_of(step: Step) -> Elementwise:
@@ -102,7 +104,7 @@ def _arithmetic(name: str, type: ScalarType) -> Elementwise | None:
         return lambda a, b: a if beats(a, b) or (a and a == b) else b if beats(b, a) else in_doubt(a, b)[()]
     if name in _RING or name == "divide":
         return _RING.get(name, operator.truediv)
-    if type not in (F32, F64):
+    if type not in (F32, F64) or name == "next_after":
         return None
     # What is not exact in f32 is defined as rounded from f64.
     narrow, wide = type.dtype.type, arithmetic(name, F64)

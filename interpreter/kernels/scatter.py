@@ -73,7 +73,9 @@ def _apply(
         ]
         for axis in row_axes
     ]
-    for batch in _batches((1, *row_shape), schedule):
+    # Beside a wide row its index is small, and in one batch each target is read only once.
+    most = math.prod(row_shape) if width * arranged[0].itemsize >= 64 else tiling.TILE
+    for batch in _batches((1, *row_shape), most, schedule):
         values = [contiguous(x[batch]).reshape(-1, width) for x in arranged]
         targets, is_inside = None, None
         for i, parts in enumerate(terms):
@@ -95,14 +97,14 @@ def _apply(
             view[...] = table.reshape(view.shape)
 
 
-def _batches(shape: Sequence[int], schedule: Schedule) -> Iterator[Any]:
+def _batches(shape: Sequence[int], most: int, schedule: Schedule) -> Iterator[Any]:
     """Indices that take the rows of the updates in the schedule's order, some at a time."""
     if type(schedule) is Sequential:
-        yield from boxes(shape, tiling.TILE)
+        yield from boxes(shape, most)
     elif type(schedule) is Tree:
-        for box in reversed(boxes(shape, tiling.TILE)):
+        for box in reversed(boxes(shape, most)):
             yield tuple(slice(part.stop - 1, part.start - 1 if part.start else None, -1) for part in box)
     else:
         order = schedule.permutation(math.prod(shape))
-        for start in range(0, len(order), tiling.TILE):
-            yield np.unravel_index(order[start : start + tiling.TILE], shape)
+        for start in range(0, len(order), most):
+            yield np.unravel_index(order[start : start + most], shape)

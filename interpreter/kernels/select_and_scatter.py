@@ -20,11 +20,11 @@ from .conversions import Source, promotion, survey
 from .folding import Leaves, fold, leaves_of
 from .functions import choose
 from .quantized import keeps_order
-from .reduce_window import sliding
 from .reducers import Reducer, Runner, reducers_of, runner_of, sources_of
 from .registry import kernel
 from .tiling import Box, boxes
 from .updating import Group, groups_of, update_rows
+from .windows import require_bounded, sliding
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
@@ -39,6 +39,8 @@ def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: "
     frame.memory.reserve(
         4 * source.size + operand.size * op.accumulators[0].dtype.itemsize, "its result, with the selected places,"
     )
+    size = math.prod(map(min, op.window_dimensions, operand.shape))  # padding is never visited
+    require_bounded(size, source.size, operand.size, frame.limits)
     targets, init = _selected(op, operand, source.shape, frame), conversion(init_value)
     if type(frame.schedule) is not Sequential:
         result = _scattered_by_trees(reducer, targets, Source(source, conversion), init, operand.size, frame.schedule)
@@ -74,10 +76,11 @@ def _selected(op: SelectAndScatter, operand: Array, shape: tuple[int, ...], fram
         winners = fold(Reducer((element, place_type), runner), leaves_of(sources, rank), None, frame.schedule)[1]
 
         offsets = _flat([np.arange(axis.size) for axis in window], steps, targets.dtype).reshape(-1)
-        corners = [start + axis.stride * np.arange(n) for (_, start, axis), n in zip(block, lanes, strict=True)]
-        out[...] = _flat(corners, steps, targets.dtype)
         for box in boxes(out.shape, tiling.TILE):
-            sliced(out, box)[...] += offsets.take(sliced(np.broadcast_to(winners, out.shape), box), mode="wrap")
+            parts = zip(block, box, strict=True)
+            corners = [start + axis.stride * np.arange(part.start, part.stop) for (_, start, axis), part in parts]
+            chosen = offsets.take(sliced(np.broadcast_to(winners, out.shape), box), mode="wrap")
+            np.add(_flat(corners, steps, targets.dtype), chosen, out=sliced(out, box))
     return targets
 
 

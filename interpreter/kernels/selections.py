@@ -15,7 +15,7 @@ from ...spec.windows import sliced
 from . import tiling
 from .chains import Arrays
 from .conversions import Source
-from .folding import Leaves, fold, leaves_of
+from .folding import Leaves, fold, leaves_of, run_length
 from .functions import has_negative_zero
 from .recognition import Selection
 from .reducers import Reducer
@@ -55,7 +55,10 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
         for result, value in zip([*results, in_doubt], [*state, doubt], strict=True):
             result[box] = value.reshape(shape_of(box))
 
-    each(select_in, boxes(lanes, min(most // math.prod(steps), tiling.TILE >> 2)), math.prod(shape))
+    most_lanes = max(
+        min(most // math.prod(steps), tiling.TILE >> 2), min(run_length(array, range(rank, len(shape))), 256)
+    )
+    each(select_in, boxes(lanes, most_lanes), math.prod(shape))
     doubtful = np.count_nonzero(in_doubt)
     if 2 * doubtful > in_doubt.size:
         return fold(reducer, leaves_of(sources, rank), init, schedule)

@@ -1,12 +1,14 @@
 """Cuts work into tiles that stay in cache, and shares the tiles among the cores."""
 
-import contextlib
+import _thread
 import contextvars
 import itertools
 import math
 import os
-import threading
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -82,7 +84,7 @@ def contiguous(x: Array) -> Array:
     """`x` in row-major order."""
     if x.flags.c_contiguous:
         return x
-    if x.size >= 4096 and x.strides[-1] % 1024 == 0 and x.itemsize in x.strides[:-1]:
+    if x.size >= 4096 and x.strides[-1] and x.strides[-1] % 256 == 0 and x.itemsize in x.strides[:-1]:
         # At such a stride a column's elements evict each other from the cache. Copy them to an odd stride first.
         axis = x.strides.index(x.itemsize)
         rows = np.moveaxis(x, axis, -1)
@@ -108,33 +110,40 @@ def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
     threads = 1 if work < 8 * TILE or _in_worker.get() else min(len(items), _cores(), _MOST_THREADS)
     if threads < 2:
         return [function(item) for item in items]
+    pending = deque((turn, partial(function, item)) for turn, item in enumerate(items))
     results: dict[int, R] = {}
     failures: list[BaseException] = []
-    turns = iter(range(len(items)))
 
     def work_through() -> None:
         _in_worker.set(True)
-        try:
-            for turn in turns:
-                if failures:
-                    return
-                results[turn] = function(items[turn])
-        except BaseException as failure:
-            failures.append(failure)
+        while True:
+            try:
+                turn, task = pending.popleft()
+            except IndexError:
+                return
+            try:
+                results[turn] = task()
+            except BaseException as failure:
+                failures.append(failure)
+                pending.clear()
 
-    # Threads are not kept, as a fork would lose them. The copied context carries `np.errstate`.
-    helpers = []
-    with contextlib.suppress(RuntimeError):  # the system allows no more threads
-        for _ in range(threads - 1):
-            helper = threading.Thread(target=contextvars.copy_context().run, args=(work_through,))
-            helper.start()
-            helpers.append(helper)
+    def help_out(lock: _thread.LockType) -> None:
+        with lock:
+            work_through()
+
+    # Threads are not kept, as a fork would lose them, and on a busy machine nobody waits for one that has yet to
+    # start, as `threading` would. Such a thread refers to no array. The copied context carries `np.errstate`.
+    locks = [_thread.allocate_lock() for _ in range(threads - 1)]
+    with suppress(RuntimeError):  # the system allows no more threads
+        for lock in locks:
+            _thread.start_new_thread(contextvars.copy_context().run, (help_out, lock))
     contextvars.copy_context().run(work_through)
-    for helper in helpers:
-        helper.join()
+    for lock in locks:
+        with lock:
+            pass
     if failures:
         raise failures[0]
-    return [results[turn] for turn in range(len(items))]
+    return [results.pop(turn) for turn in range(len(items))]
 
 
 def _cores() -> int:

@@ -36,7 +36,7 @@ def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype) -> Array:
         monoid.finish(monoid.combined(each(part, boxes(x.shape[:rank], most // out.size), count * out.size)), out)
 
     each(total_of, boxes(result.shape, width), x.size)
-    return np.reshape(result, shape)
+    return np.asarray(result.reshape(shape))
 
 
 def _simplified(x: Array, rank: int) -> tuple[Array, int]:

@@ -79,7 +79,8 @@ def _sorted(values: Array) -> tuple[Array, Array]:
         order = np.argsort(values, kind="stable")
         return order, values[order]
     # NumPy sorts values far quicker than it finds their order, so each carries its position along.
-    keys = values.astype(np.int32 if needed < 32 else np.int64) << bits
+    keys: Array = values.astype(np.int32 if needed < 32 else np.int64)
+    keys <<= bits
     keys |= np.arange(len(keys), dtype=keys.dtype)
     keys.sort()
     return keys & (1 << bits) - 1, keys >> bits

@@ -51,6 +51,7 @@ def allocated(job):
         window_call([LONG], [WindowAxis(LONG, low=LONG - 1)], ["f32"], ["f32"], binary("add", "f32")),
         window_call([LONG], [WindowAxis(LONG, high=LONG - 1)], ["i8"], ["i8"], binary("add", "i8")),
         select_call(IMAGE, POOL, Q8, Q8, predicate("GE", Q8), binary("add", Q8)),
+        select_call([LONG], [WindowAxis(2)], Q8, Q8, predicate("GE", Q8), binary("maximum", Q8)),
         row_scatter_call([100, 32], LONG // 32, Q8, Q32, binary("add", Q32)),
         row_scatter_call([100], LONG, "f32", "f32", binary("add", "f32")),
         Call(
@@ -131,6 +132,27 @@ def test_select_never_visits_padding():
     axis = WindowAxis(HUGE, 1, HUGE - 2, 0)
     call = select_call([4], [axis], "i32", "i32", predicate("GE", "i32"), binary("add", "i32"))
     assert qreduce.run(str(call), [1, 5, 2, 7], [10, 20, 40], 0)[0].tolist() == [0, 30, 0, 40]
+
+
+def test_selecting_from_enormous_overlapping_windows_is_refused():
+    axis = WindowAxis(LONG, low=LONG - 1)
+    call = select_call([LONG], [axis], "i8", "i8", predicate("GE", "i8"), binary("add", "i8"))
+    with pytest.raises(LimitExceeded, match="--max-loop-steps"):
+        qreduce.run(str(call), np.ones(LONG, np.int8), np.ones(LONG, np.int8), 0)
+
+
+@pytest.mark.parametrize("schedule", ["sequential", "blocked:2"])
+@pytest.mark.parametrize("element", ["i32", "f32"])
+def test_the_greatest_rank(element, schedule):
+    shape, body = [2, *[1] * 30, 3], binary("add", element)
+    window = [WindowAxis(2, 1, 1, 0), *[WindowAxis(1)] * 30, WindowAxis(2, HUGE, 0, HUGE)]
+    for call in (
+        reduce_call(shape, range(1, 32), [element], [element], body),
+        window_call(shape, window, [element], [element], body),
+        select_call(shape, window, element, element, predicate("GE", element), body),
+        row_scatter_call(shape, 3, element, element, body),
+    ):
+        agree(call, [np.ones(shape, int) for shape, _ in call.operands], schedule=schedule)
 
 
 def test_padding_that_does_not_fit_the_memory_limit_is_not_stored():
