@@ -76,7 +76,8 @@ class Cursor:
 
     def sees(self, kind: str, ahead: int = 0) -> bool:
         index = self.index + ahead
-        return index < len(self.items) and self.items[index].type == kind
+        found = self.items[index].type if index < len(self.items) else None
+        return found == kind or (kind == "(" and found == "SIGNATURE")
 
     def accept(self, kind: str) -> Item | None:
         if self.index < len(self.items) and self.items[self.index].type == kind:
@@ -172,6 +173,9 @@ class Cursor:
         return tuple(self.listed("(", Cursor.type)) if self.sees("(") else (self.type(),)
 
     def function_type(self) -> FunctionType:
+        if (whole := self.accept("SIGNATURE")) is not None:
+            signature: FunctionType = whole.value
+            return signature
         inputs = tuple(self.listed("(", Cursor.type))
         self.expect("ARROW")
         return FunctionType(inputs, self.result_types())

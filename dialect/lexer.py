@@ -19,8 +19,8 @@ from .limits import Limits
 from .literals import parse_array, parse_dense, parse_hex
 from .numbers import NUMBER
 from .records import parse_dialect_attribute
-from .type_parser import parse_type
-from .types import TensorType, Type
+from .type_parser import parse_type, split_at_commas
+from .types import FunctionType, TensorType, Type
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _NAME = r"[\w$.\-]++"
@@ -30,6 +30,9 @@ _OP = r"(?:[A-Za-z_]\w*+(?:\.[\w$]++(?:-[a-z]++)*)++|(?:module|return|call)\b)"
 # An op, not a dictionary key, follows the brace. `{func.return}` is an op and `{mhlo.flag}` a key.
 _REGION_AHEAD = rf"{_GAP}(?:[%^]|{_STRING}\s*\(|(?:\w+\.)?return\b(?!\s*[=,])|{_OP}(?!\s*[=,}}]))"
 _RESULTS = re.compile(rf'{_RESULT}(?:\s*+,\s*+{_RESULT})*+\s*+=(?={_GAP}[A-Za-z"])')
+_TENSOR = r"(?:tensor<(?:[\w?!]++|[\w?]*+!quant\.uniform<[\w:,.+\- ]++>)>|!\w++(?![$.<\-]))"
+_TENSORS = rf"\((?:{_TENSOR}(?:, {_TENSOR})*+)?\)"
+_SIGNATURE = re.compile(rf"({_TENSORS}) -> ({_TENSORS}|{_TENSOR})")
 _TOKEN = re.compile(
     r"[\s\ufeff\u200b]*+(?:"
     + "|".join(
@@ -81,6 +84,7 @@ _BRACKETS = {
     "<": re.compile(rf"{_STRING}?|->|>=(?= *[-\d])|//[^\n]*|[<>]"),  # a string that is never closed is read once
     "(": re.compile(rf"{_STRING}?|[()]"),
 }
+_FLAT_BODY = re.compile(r'([^<>"/]*+)(?<!-)>(?!=)')
 _COMMENT = re.compile(rf"({_STRING}?)|//[^\n]*")
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _HEX_START = re.compile(r'\s*"0x')
@@ -106,6 +110,7 @@ class Lexer:
         self.aliases = Aliases(end - start, limits)
         self.open_brackets: list[int] = []
         self._types: dict[str, Type] = {}
+        self._signatures: dict[str, FunctionType] = {}
         self._attributes: dict[str, Attribute] = {}
         self._found_blobs: dict[str, str] | None = None
 
@@ -122,6 +127,8 @@ class Lexer:
                 # Trying again after each comma would take quadratic time in a long list of operands.
                 if previous != "COMMA" and (results := _RESULTS.match(text, offset, end)):
                     kind, spelling, self.position = "RESULTS", results[0], results.end()
+            elif spelling == "(" and previous == "COLON" and (signature := self._signature(offset)):
+                kind, spelling, value = "SIGNATURE", text[offset : self.position], signature
             elif kind in ("mark", "REGION_START"):
                 kind = _MARKS[spelling] if kind == "mark" else kind
                 change = _DEPTH_CHANGE.get(spelling)
@@ -130,6 +137,8 @@ class Lexer:
                     self._require_depth(len(open_brackets), offset)
                 elif change and open_brackets:
                     open_brackets.pop()
+            elif kind == "flat_type" and spelling in self._types:
+                kind, value = "TYPE", self._types[spelling]
             elif kind == "end":
                 return
             elif kind == "comment":
@@ -147,6 +156,23 @@ class Lexer:
             token.type, token.value, token.start_pos = kind, value, offset
             self.last_offset, previous = offset, kind
             yield token
+
+    def _signature(self, offset: int) -> FunctionType | None:
+        """`(types) -> types` as MLIR prints it is half of the text and repeats, so it is one terminal.
+
+        Any other spelling, and any fault, is left to the grammar.
+        """
+        found = _SIGNATURE.match(self.text, offset, self.end)
+        if not found:
+            return None
+        if found[0] not in self._signatures:
+            try:
+                sides = [tuple(map(self._type, split_at_commas(side.strip("()")))) for side in found.groups()]
+            except TextError:
+                return None
+            self._signatures[found[0]] = FunctionType(*sides)
+        self.position = found.end()
+        return self._signatures[found[0]]
 
     def _decode(self, kind: str, spelling: str, offset: int) -> tuple[str, Any]:
         """The terminal and its value. No terminal comes of text that the grammar need not see."""
@@ -205,6 +231,9 @@ class Lexer:
 
     def _until_closed(self, opener: str, offset: int) -> str:
         start, depth = self.position, 1
+        if opener == "<" and (flat := _FLAT_BODY.match(self.text, start, self.end)):
+            self.position = flat.end()
+            return flat[1]
         for mark in _BRACKETS[opener].finditer(self.text, start, self.end):
             if mark[0] == opener:
                 depth += 1

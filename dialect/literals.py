@@ -10,12 +10,16 @@ import numpy as np
 from .attributes import Dense, DenseArray, Number
 from .diagnostics import abbreviated, counted
 from .errors import TextError
-from .numbers import is_decimal, is_integer, read_integer
+from .numbers import DECIMAL, is_decimal, is_integer, read_integer
 from .rounding import round_to_float
 from .type_parser import parse_type
 from .types import F64, I64, MOST_NUMPY_AXES, Array, ElementType, ScalarType, TensorType, Type, shape_text
 
 _ELEMENT = re.compile(r"[^\s,\[\]()]+")
+_WITHOUT_PUNCTUATION = str.maketrans(",[]()", "     ")
+# Checking all elements at once is several times quicker than checking each.
+_are_short_integers = re.compile(r"(?:-?[0-9]{1,20}+,)*+").fullmatch
+_are_decimals = re.compile(rf"(?:{DECIMAL},)*+").fullmatch
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "-1": True}
 _HEX_PIECE = 1 << 16
 
@@ -23,7 +27,8 @@ _HEX_PIECE = 1 << 16
 def parse_dense(body: str, type: Type) -> Dense:
     """`body` stands between the angle brackets of `dense<...>`."""
     tensor = _constant_type(type)
-    elements = _ELEMENT.findall(body)
+    if len(body) < 40 and tensor.size and tensor.element.kind != "complex" and _ELEMENT.fullmatch(body):
+        return Dense(tensor, _splat(body, tensor.element))
     skeleton = "".join(_ELEMENT.sub("x", body).split())
     unit = "(x,x)" if tensor.element.kind == "complex" else "x"
     is_brief = skeleton == unit or (tensor.size == 0 and skeleton in ("", "[]"))
@@ -31,6 +36,7 @@ def parse_dense(body: str, type: Type) -> Dense:
         raise _invalid(_shape_fault(skeleton, unit, tensor))
     if tensor.size == 0:
         return _frozen(tensor, np.zeros((), tensor.element.dtype))
+    elements = body.translate(_WITHOUT_PUNCTUATION).split()
     return _frozen(tensor, _decode(elements, tensor.element).reshape(() if is_brief else tensor.static_shape))
 
 
@@ -72,6 +78,14 @@ def parse_array(body: str) -> DenseArray:
         raise _invalid(f"an array cannot hold {element}")
     elements = [text.strip() for text in listed.split(",")] if colon else []
     return DenseArray(element, tuple(_decode(elements, element).tolist()))
+
+
+@lru_cache(maxsize=1024)
+def _splat(text: str, type: ElementType) -> Array:
+    """Most constants are one of a few numbers."""
+    data = _decode([text], type).reshape(())
+    data.flags.writeable = False
+    return data
 
 
 def _hex_bytes(text: str, start: int, end: int) -> Array:
@@ -130,7 +144,7 @@ def _decode(elements: list[str], type: ElementType) -> Array:
 
 def _integers(elements: list[str], type: ElementType) -> Array:
     storage = type.storage
-    values = list(map(read_integer, elements))
+    values = list(map(int if _are_short_integers(",".join(elements) + ",") else read_integer, elements))
     # MLIR's plain integers have no sign: 255 is another way to write the i8 -1.
     highest = storage.max if type.kind == "quantized" else (1 << storage.bits) - 1
     if values and not storage.min <= min(values) <= max(values) <= highest:
@@ -142,8 +156,11 @@ def _integers(elements: list[str], type: ElementType) -> Array:
 
 
 def _floats(elements: list[str], type: ScalarType) -> Array:
-    in_hex = {i: text for i, text in enumerate(elements) if not is_decimal(text)}
-    exact = np.array([1.0 if i in in_hex else float(text) for i, text in enumerate(elements)], np.float64)
+    in_hex = {}
+    if not _are_decimals(",".join(elements) + ","):
+        in_hex = {i: text for i, text in enumerate(elements) if not is_decimal(text)}
+    decimals = ["1" if i in in_hex else text for i, text in enumerate(elements)] if in_hex else elements
+    exact = np.fromiter(map(float, decimals), np.float64, len(elements))
     if type.name == "f8E8M0FNU":  # it has no zero, for which MLIR reads its least value
         exact = np.where(exact >= 0, np.maximum(exact, 2.0**-127), exact)
     values = round_to_float(exact, type.dtype)

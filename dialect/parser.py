@@ -167,7 +167,7 @@ class _Builder(lark.Transformer[Token, Any]):
         return _apply_signature(op, _result_groups(results), type)
 
     def pretty(self, children: list[Any]) -> Operation:
-        results, name, *items = children
+        results, name, items = children
         op = Operation(_SHORT_NAMES.get(name.value, name.value), name.start_pos, len(name))
         if items and items[-1].type == "LOCATION":
             op.location = items.pop().value.text
@@ -176,7 +176,10 @@ class _Builder(lark.Transformer[Token, Any]):
         if adapter is None:
             op.is_opaque = True
             named = sum(count or 1 for _, count, _ in groups)
-            if named > _MOST_UNTYPED_RESULTS + sum(len(item.value) if item.type == "(" else 1 for item in items):
+            room = sum(
+                len(item) if isinstance(item, Token) else len(item.value) for item in items if item.type != "region"
+            )
+            if named > room + _MOST_UNTYPED_RESULTS:
                 raise TextError(f"the text names {named} results of {op.name}, but gives them no types", op.offset)
             return _apply_signature(op, groups, read_unknown_op(items, op, named))
         cursor = Cursor(items, op.name, op.offset)
@@ -187,8 +190,16 @@ class _Builder(lark.Transformer[Token, Any]):
         cursor.finish()
         return _apply_signature(op, groups, type)
 
+    def items(self, children: list[Any]) -> list[Any]:
+        """Written as a recursion, since lark's own repetition makes a tree for each item."""
+        if not children:
+            return []
+        earlier: list[Any] = children[0]
+        earlier.append(children[1])
+        return earlier
+
     def group(self, children: list[Any]) -> Group:
-        return Group(str(children[0]), children[1:], children[0].start_pos)
+        return Group(str(children[0]), children[1], children[0].start_pos)
 
     def region(self, children: list[Any]) -> Group:
         brace, arguments, *operations = children
@@ -201,6 +212,9 @@ class _Builder(lark.Transformer[Token, Any]):
         return Value(str(children[0]), children[1].value, children[0].start_pos)
 
     def function_type(self, children: list[Any]) -> FunctionType:
+        if len(children) == 1:
+            signature: FunctionType = children[0].value
+            return signature
         inputs, outputs = children
         return FunctionType(inputs, (outputs.value,) if isinstance(outputs, Token) else outputs)
 

@@ -10,6 +10,7 @@ from .numbers import INTEGER, NUMBER, read_f64, read_integer
 from .types import SCALAR_TYPES, TOKEN, OpaqueType, QuantizedType, ScalarType, TensorType, TupleType, Type
 
 _MOST_AXES = 128
+_LONGEST_REMEMBERED = 200
 _SIZE = re.compile(r"\s*([0-9]+|\?)\s*x")
 _BRACKET_OR_COMMA = re.compile(r'"(?:[^"\\]|\\.)*"|->|[<>()\[\]{},]')
 _QUANTIZED = re.compile(
@@ -21,6 +22,16 @@ _SUB_CHANNEL = re.compile(r"!quant\.uniform<[^,]*:\s*\{")
 
 
 def parse_type(text: str, aliases: Mapping[str, Type]) -> Type:
+    is_plain = len(text) <= _LONGEST_REMEMBERED and (not aliases or "!" not in text)
+    return _remembered(text) if is_plain else _parsed(text, aliases)
+
+
+@lru_cache(maxsize=4096)
+def _remembered(text: str) -> Type:
+    return _parsed(text, {})
+
+
+def _parsed(text: str, aliases: Mapping[str, Type]) -> Type:
     text = text.strip()
     head, _, body = text.partition("<")
     head = head.rstrip()
@@ -29,7 +40,7 @@ def parse_type(text: str, aliases: Mapping[str, Type]) -> Type:
     if head == "tensor" and body:
         return _tensor(body[:-1], aliases)
     if head == "tuple" and body:
-        return TupleType(tuple(parse_type(part, aliases) for part in split_at_commas(body[:-1])))
+        return TupleType(tuple([_parsed(part, aliases) for part in split_at_commas(body[:-1])]))
     if head == "!quant.uniform" and not _SUB_CHANNEL.match(text):
         return _quantized(head + text[text.find("<") :])
     if text in aliases:
@@ -82,7 +93,6 @@ def _tensor(body: str, aliases: Mapping[str, Type]) -> Type:
     return OpaqueType(f"tensor<{body[:position]}{element}>")
 
 
-@lru_cache(maxsize=256)
 def _quantized(text: str) -> QuantizedType:
     parts = _QUANTIZED.fullmatch(text)
     if not parts:
