@@ -74,7 +74,7 @@ def float_sum(leaves: Possible, init: Array | None, type: ScalarType, in_order: 
     if np.any(has_nan := np.isnan(leaves.low).any(0)):
         nan = np.array(np.nan, np.float32).astype(type.dtype)
         bounds = bounds.unless(has_nan, Bounds(nan, nan, np.array(False)))
-    return bounds, (error == 0) & ~overflows & (extra == 0)
+    return bounds, (error == 0) & ~overflows & (extra == 0) & leaves.is_exact.all(0)
 
 
 def _as_floats(low: Array, high: Array, nan: Any, type: ScalarType) -> Bounds:
