@@ -86,6 +86,7 @@ def _scalar_types() -> dict[str, ScalarType]:
 
 
 SCALAR_TYPES = _scalar_types()
+TYPE_OF_DTYPE = {type.dtype: type for type in SCALAR_TYPES.values()}  # int64 gives i64, which comes after index
 I1, I32, I64, UI32, F32, F64 = (SCALAR_TYPES[name] for name in ("i1", "i32", "i64", "ui32", "f32", "f64"))
 
 

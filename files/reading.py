@@ -1,18 +1,21 @@
 """Reads a file or standard input, within the file size limit."""
 
 import codecs
+import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from contextlib import contextmanager
+from typing import BinaryIO, cast
+
+import numpy as np
 
 from ..dialect.errors import InputError, LimitExceeded
 from ..dialect.limits import Limits, byte_count
 from ..dialect.source import Source
 
 STANDARD_INPUT = "-"
-_CHUNK = 1 << 24
+_CHUNK = 1 << 20
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, with which it starts
     codecs.BOM_UTF32_BE: "utf-32",
@@ -29,7 +32,10 @@ def display_name(path: str) -> str:
 def read_source(path: str, limits: Limits) -> Source:
     name = display_name(path)
     with opened(path, limits) as file:
-        return Source(decoded(read_rest(file, name, limits)), name)
+        if path == STANDARD_INPUT or (size := os.fstat(file.fileno()).st_size) < _CHUNK:
+            return Source(decoded(read_rest(file, name, limits)), name)
+        data = np.empty(size, np.uint8).data  # NumPy asks for large pages, which fill far sooner
+        return Source(decoded(data[: cast(io.BufferedReader, file).readinto(data)]), name)
 
 
 @contextmanager
@@ -54,30 +60,26 @@ def opened(path: str, limits: Limits) -> Iterator[BinaryIO]:
 
 def read_rest(file: BinaryIO, name: str, limits: Limits, start: bytes = b"") -> bytes:
     """`start`, which was read before, and all that follows. A pipe tells its size only by ending."""
-    chunks, size = [start] if start else [], len(start)
-    step = _CHUNK
-    with suppress(OSError):
-        step = max(step, os.fstat(file.fileno()).st_size)  # one chunk needs no joining
-    while chunk := file.read(min(step, limits.file_size + 1 - size)):
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limits.file_size:
+    data = io.BytesIO(start)
+    data.seek(0, io.SEEK_END)
+    while True:
+        chunk = file.read(_CHUNK)
+        if data.tell() + len(chunk) > limits.file_size:
             raise LimitExceeded(limits.refusal("file_size", f"{name} goes on"))
-        if len(chunk) < step:  # the end; a terminal would wait for another
-            break
-        step = _CHUNK
-    return b"".join(chunks)
+        data.write(chunk)
+        if len(chunk) < _CHUNK:  # the end; a terminal would wait for another
+            return data.getvalue()
 
 
-def decoded(data: bytes) -> str:
+def decoded(data: bytes | memoryview) -> str:
     """Text in any common encoding. What is not Unicode is read as Latin-1, which keeps every byte."""
-    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
-    start = data[:8]
+    start = bytes(data[:8])
+    encoding = next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
     if encoding is None and len(start) == 8 and start.count(0) == 4:  # ASCII in UTF-16 with no mark
         encoding = "utf-16-le" if not any(start[1::2]) else "utf-16-be" if not any(start[::2]) else None
     if encoding is not None:
-        return data.decode(encoding, "replace")
+        return str(data, encoding, "replace")
     try:
-        return data.decode()
+        return str(data, "utf-8")
     except UnicodeDecodeError:
-        return data.decode("latin-1")
+        return str(data, "latin-1")

@@ -1,6 +1,7 @@
 """Writes a file whole or not at all."""
 
 import errno
+import io
 import os
 import stat
 from collections.abc import Iterator
@@ -8,6 +9,13 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from ..dialect.errors import InputError
+
+
+class _Stream(io.BufferedWriter):
+    """/dev/null accepts a seek and stays where it was, which would mislead zipfile."""
+
+    def tell(self) -> int:
+        raise io.UnsupportedOperation("a stream has no position")
 
 
 @contextmanager
@@ -19,8 +27,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if os.fspath(path) in ("", "-") or os.fspath(path).endswith(os.sep):
             raise InputError(f"cannot write {os.fspath(path)!r}: give the name of a file")
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
-            with open(path, "wb") as file:
-                yield file
+            with _Stream(io.FileIO(path, "w")) as stream:
+                yield stream
             return
         if os.path.exists(target) and not os.access(target, os.W_OK):  # renaming would not ask
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))

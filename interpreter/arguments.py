@@ -8,12 +8,20 @@ from ..dialect.diagnostics import abbreviated
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.rounding import round_to_float
-from ..dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType, TensorType, shape_text
+from ..dialect.types import (
+    SCALAR_TYPES,
+    TYPE_OF_DTYPE,
+    Array,
+    ElementType,
+    QuantizedType,
+    ScalarType,
+    TensorType,
+    shape_text,
+)
 from ..spec.arithmetic import make_complex
 from ..spec.conversion import convert, widen
 from .memory import bytes_of
 
-_TYPE_OF = {type.dtype: type for type in SCALAR_TYPES.values()}
 _BLOCK = 1 << 18  # elements; the checks of a conversion take several wide temporaries
 
 
@@ -76,7 +84,7 @@ def _as_array(given: object, storage: ScalarType, name: str) -> Array:
         array = array.astype(array.dtype.newbyteorder("="))
     if array.dtype.type is np.void and not array.dtype.names and array.itemsize <= 2:
         return _from_bare_bytes(array, storage, name)
-    if array.dtype not in _TYPE_OF:
+    if array.dtype not in TYPE_OF_DTYPE:
         raise InputError(f"{name} must hold {storage} numbers, but its dtype is {array.dtype}")
     return array
 
@@ -135,7 +143,7 @@ def _converted_in_blocks(array: Array, element: ElementType) -> Array:
 
 
 def _converted(array: Array, element: ElementType) -> Array:
-    source, storage = _TYPE_OF[array.dtype], element.storage
+    source, storage = TYPE_OF_DTYPE[array.dtype], element.storage
     if storage.kind == "complex":
         return np.asarray(make_complex(*(_converted(np.asarray(p), storage.part) for p in _parts(array, source))))
     if source.kind == "complex":

@@ -31,6 +31,15 @@ def test_lines_and_columns_are_the_editors(line_end):
     assert [(found.line, found.column) for found in qreduce.verify(text.encode("utf-8-sig"))] == [(5, 25)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "latin-1"])
+def test_a_file_of_several_megabytes(encoding, tmp_path, monkeypatch):
+    data = (f"//{'x' * 3_000_000}\n{SUM}").encode(encoding)
+    (tmp_path / "p.mlir").write_bytes(data)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+    for path in (tmp_path / "p.mlir", "-"):
+        assert command("run", path, "--input", "[1, 2, 3, 4]").out.endswith(" 10\n")
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(SAVED["crlf"])))
     assert command("run", "-", "--input", "[1, 2, 3, 4]") == (0, "result0: tensor<i32>\n  10\n", "")

@@ -1,5 +1,6 @@
 """A failed or interrupted run leaves the old file and nothing else, and no output stream gives a traceback."""
 
+import io
 import os
 import resource
 import signal
@@ -9,7 +10,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import command
+from support import command, fold
 
 import qreduce
 from qreduce.files import npy
@@ -83,6 +84,21 @@ def test_a_read_only_file_is_kept(folder, monkeypatch):
     with pytest.raises(qreduce.InputError, match="Permission denied"), replacing("out.npz"):
         pass
     assert_untouched(folder)
+
+
+def test_the_null_device(folder, monkeypatch):
+    monkeypatch.delattr(os, "replace")  # the device must be written, and never replaced
+    (folder / "p.mlir").write_text(fold(1, "i8"))
+    assert command("run", "p.mlir", "--input", "[1]", "--output", os.devnull).status == 0
+
+
+def test_a_pipe_gets_a_whole_archive(folder):
+    (folder / "p.mlir").write_text(fold(2, "i8"))
+    read, write = os.pipe()
+    assert command("run", "p.mlir", "--input", "[1, 2]", "--output", f"/dev/fd/{write}").status == 0
+    os.close(write)
+    with open(read, "rb") as pipe:
+        assert np.load(io.BytesIO(pipe.read()))["result0"] == 3
 
 
 def test_links_and_modes_survive(folder):
