@@ -9,6 +9,8 @@ from ..dialect.types import types_text
 from ..spec.collective import Collective
 from ..spec.execution import Datum, Share
 from ..spec.op import Op
+from ..spec.reduction import Reduction
+from .kernels.reducers import reducers_of
 from .processes import Arrival, process_names
 
 if TYPE_CHECKING:
@@ -36,14 +38,24 @@ def _conclude(members: Sequence[Arrival]) -> Sequence[list[Datum]]:
     for position, member in enumerate(members):
         op, frame = member.op, member.offer[1]
         assert isinstance(op, Collective)
-        is_shared = all((body := frame.plan.lanewise(r)) and not body.captured for r in op.operation.regions)
-        key = op.operation if is_shared else position
+        key = _what_it_computes(op, frame) or position
         if key not in evaluated:
             evaluated[key] = frame.evaluate(op, operands)
             for observer in frame.options.observers:
                 observer.met(frame, op, operands, evaluated[key])
         answers.append(list(evaluated[key][position]))
     return answers
+
+
+def _what_it_computes(op: Collective, frame: "Frame") -> Hashable | None:
+    """A key that is equal for ops that must give the same results, or None if a region reads the process's values."""
+    if not all((body := frame.plan.lanewise(region)) and not body.captured for region in op.operation.regions):
+        return None
+    if isinstance(op, Reduction) and frame.options.engine == "fast" and not frame.options.observers:
+        (reducer,) = reducers_of(op.reducer, frame)
+        if reducer.operation:
+            return reducer.operation, reducer.elements
+    return op.operation
 
 
 def _require_agreement(members: Sequence[Arrival]) -> None:

@@ -31,7 +31,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
     start = widen(init[selection.value], storage)
     tie, (array, conversion) = _tie_by_place(selection, sources, rank), sources[selection.value]
     is_read_in_place = _lanes_first(array, rank).flags.c_contiguous and conversion.function is np.asarray
-    most = (8 if is_read_in_place and tie == "first" and array.dtype == start.dtype else 4) * tiling.TILE
+    most = (32 if is_read_in_place and tie == "first" and array.dtype == start.dtype else 4) * tiling.TILE
 
     def select_in(box: Box) -> None:
         width = math.prod(shape_of(box))

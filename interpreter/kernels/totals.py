@@ -21,7 +21,8 @@ def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype) -> Array:
     """Reduce the first `rank` axes."""
     shape: tuple[int, ...] = x.shape[rank:]
     x, rank = _simplified(x, rank)
-    result, count = np.empty(x.shape[rank:], dtype), math.prod(x.shape[:rank])
+    result: Array = np.empty(x.shape[rank:], dtype)
+    count = math.prod(x.shape[:rank])
     most = (8 if monoid.lift is np.asarray else 2) * tiling.TILE
     width = max(min(most // count, tiling.TILE), min(run_length(x, range(rank, x.ndim)), tiling.TILE >> 4))
 
@@ -36,7 +37,7 @@ def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype) -> Array:
         monoid.finish(monoid.combined(each(part, boxes(x.shape[:rank], most // out.size), count * out.size)), out)
 
     each(total_of, boxes(result.shape, width), x.size)
-    return np.asarray(result.reshape(shape))
+    return result.reshape(shape)
 
 
 def _simplified(x: Array, rank: int) -> tuple[Array, int]:

@@ -30,8 +30,8 @@ from qreduce.spec.windows import WindowAxis
 
 seeds = given(st.integers(0, 1 << 32))
 
-INTEGERS = ["i4", "ui4", "i8", "ui8", "i8", "i16", "ui16", "i32", "ui32", "i64", "ui64"]
-FLOATS = ["f8E4M3FN", "f8E5M2", "bf16", "f16", "f32", "f32", "f32", "f64"]
+INTEGERS = ["ui2", "i4", "ui4", "i8", "ui8", "i8", "i16", "ui16", "i32", "ui32", "i64", "ui64"]
+FLOATS = ["f4E2M1FN", "f8E8M0FNU", "f8E4M3FNUZ", "f8E4M3FN", "f8E5M2", *["bf16", "f16", "f32", "f32", "f32", "f64"] * 2]
 ON_NUMBERS = ["add", "add", "add", "maximum", "minimum", "multiply", "subtract", "divide"]
 ON_INTEGERS = ["and", "or", "xor", "remainder", "shift_left", "shift_right_logical", "shift_right_arithmetic"]
 
@@ -54,8 +54,8 @@ def any_promotion(rng):
     kind = rng.random()
     if kind < 0.45:
         expressed, storages = (
-            pick(rng, ["f32"] * 5 + ["f64", "bf16", "f16"]),
-            ["i4", "i8", "u8", "i8", "i16", "i32", "u32"],
+            pick(rng, ["f32"] * 5 + ["f64", "bf16", "f16", "f8E5M2"]),
+            ["i4", "i8", "u8", "i8", "i16", "i32", "u32", "i64"],
         )
         first = pick(rng, storages)
         pair = [any_quantized(rng, first, expressed), any_quantized(rng, pick(rng, storages), expressed)]

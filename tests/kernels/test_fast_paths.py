@@ -1,5 +1,7 @@
 """Each fast path on both sides of its condition: the bits are the definition's, and the path is taken or left."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -23,6 +25,7 @@ from support import assert_same_bits
 
 import qreduce
 from qreduce.conformance.cases.tensors import element_type
+from qreduce.interpreter.kernels import all_reduce, chains, tiling
 from qreduce.interpreter.kernels.quantized import rounds_back
 from qreduce.spec.quantization import dequantize, quantize
 from qreduce.spec.windows import WindowAxis
@@ -205,8 +208,6 @@ def horner(element, factor):
 
 @pytest.mark.parametrize(("factor", "is_guessed"), [(1, True), (2, True), (31, False)])
 def test_guessed_states_count_only_if_they_are_confirmed(factor, is_guessed, monkeypatch):
-    from qreduce.interpreter.kernels import chains
-
     held, speculate = [], chains._speculate
     monkeypatch.setattr(chains, "_speculate", lambda *given: held.append(speculate(*given)) or held[-1])
     reduced(noise(1, 4096), "i8", "i32", horner("i32", factor), 5)
@@ -277,3 +278,26 @@ def test_a_captured_value_is_read_anew_in_each_run():
     body = block(["i32"], ["%c = stablehlo.add %a0, %x1 : T0", "%r0 = stablehlo.add %c, %b0 : T0"])
     module = qreduce.parse(str(reduce_call([10], [0], ["i32"], ["i32"], body)))
     assert [qreduce.run(module, [1] * 10, init)[0] for init in (1, 5)] == [21, 65]
+
+
+def test_processes_share_one_evaluation_only_if_their_regions_compute_the_same():
+    bodies = [binary("add", "i32"), binary("add", "i32", "%b0, %a0"), binary("subtract", "i32")]
+    calls = [str(collective_call([], range(3), "i8", "i32", body)) for body in bodies]
+    functions = "\n".join(call.replace("@main", f"@f{i}") for i, call in enumerate(calls))
+    results = "tensor<i32>, tensor<i32>, tensor<i32>"
+    text = f"""{functions}
+    func.func @main(%x: tensor<i8>) -> ({results}) {{
+      %r:3 = "interpreter.run_parallel"(%x, %x, %x) {{programs = [[@f0], [@f1], [@f2]]}}
+        : (tensor<i8>, tensor<i8>, tensor<i8>) -> ({results})
+      return %r#0, %r#1, %r#2 : {results}
+    }}"""
+    with mock.patch.object(all_reduce, "reduce_across", wraps=all_reduce.reduce_across) as evaluation:
+        assert qreduce.run(text, 100) == [300, 300, -100]
+    assert evaluation.call_count == 2
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.complex128])
+def test_a_transposed_tile_whose_stride_is_a_power_of_two(dtype):
+    x = noise(6, (3, 20, 256), dtype)[:, :, 7:200].transpose(0, 2, 1)
+    assert tiling.contiguous(x).flags.c_contiguous
+    np.testing.assert_array_equal(tiling.contiguous(x), x)
