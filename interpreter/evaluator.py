@@ -119,7 +119,7 @@ class Frame:
                 if instruction.is_simple:
                     results = instruction.kernel(op, operands, self) if is_fast else op.evaluate(operands, self)
                 elif isinstance(op, Control):
-                    results = yield from self._control(op, operands, instruction.is_deferred, may_fuse)
+                    results = yield from self._control(op, operands, instruction.is_deferred)
                 else:
                     assert isinstance(op, Collective)
                     arrival = arrival_at(op, operands, self)
@@ -137,10 +137,10 @@ class Frame:
                 del values[value]
         return [values[value] for value in region.returned]
 
-    def _control(self, op: Control, operands: Sequence[Datum], has_open_sizes: bool, may_fuse: bool) -> Coroutine:
+    def _control(self, op: Control, operands: Sequence[Datum], has_open_sizes: bool) -> Coroutine:
         steps = op.steps(operands, self)
         answer: Any = None
-        quick = self._on_scalars(op) if may_fuse and isinstance(op, While) and not has_open_sizes else {}
+        quick = self._on_scalars(op) if isinstance(op, While) and not has_open_sizes else {}
         while True:
             try:
                 request = steps.send(answer)
@@ -160,7 +160,9 @@ class Frame:
                 answer = yield sharing(op, request)
 
     def _on_scalars(self, op: While) -> dict[Region | Function, Computation]:
-        """The regions of a loop that compute only on scalars, which need no frame."""
+        """The regions of a loop that compute only on scalars, which need no frame if nobody watches."""
+        if self.options.engine != "fast" or self.options.observers:
+            return {}
         if not all(isinstance(type, TensorType) for type in op.operand_types):
             return {}
         bodies = {region: self.plan.lanewise(region) for region in op.operation.regions}

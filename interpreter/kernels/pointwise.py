@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -52,7 +52,11 @@ def _of_one_operand(op: Pointwise, function: Elementwise, operands: Sequence[Arr
 
 
 def _by_tiles(
-    function: Elementwise, operands: Sequence[Array], shape: tuple[int, ...], dtype: np.dtype, whole_axis: int | None
+    function: Elementwise,
+    operands: Sequence[Array],
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    whole_axis: int | None,
 ) -> Array:
     """Temporaries then stay in cache. The axis of a per-axis type is not cut, as its scales are not."""
     size, is_ufunc = math.prod(shape), isinstance(function, np.ufunc)

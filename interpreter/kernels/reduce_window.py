@@ -88,7 +88,7 @@ def _dense(
 
 
 def _separable(
-    monoid: Monoid, x: Array, window: Sequence[WindowAxis], shape: tuple[int, ...], dtype: np.dtype
+    monoid: Monoid, x: Array, window: Sequence[WindowAxis], shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Array:
     """Where the order does not matter, a window can be reduced one axis after another."""
     result, sizes = np.empty(shape, dtype), list(shape)

@@ -1,6 +1,7 @@
 """A monoid over the leading axes of a tensor, in whatever order suits its layout in memory."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,11 @@ _SHORT = 32  # NumPy takes longer to start on an axis than to run along this man
 _CHUNKS = (4096, 512, 64, 16)
 
 
-def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype) -> Array:
+def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype[Any]) -> Array:
     """Reduce the first `rank` axes."""
-    shape: tuple[int, ...] = x.shape[rank:]
+    shape = x.shape[rank:]
     x, rank = _simplified(x, rank)
-    result: Array = np.empty(x.shape[rank:], dtype)
+    result = np.empty(x.shape[rank:], dtype)
     count = math.prod(x.shape[:rank])
     most = (8 if monoid.lift is np.asarray else 2) * tiling.TILE
     width = max(min(most // count, tiling.TILE), min(run_length(x, range(rank, x.ndim)), tiling.TILE >> 4))
@@ -37,7 +38,8 @@ def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype) -> Array:
         monoid.finish(monoid.combined(each(part, boxes(x.shape[:rank], most // out.size), count * out.size)), out)
 
     each(total_of, boxes(result.shape, width), x.size)
-    return result.reshape(shape)
+    reshaped: Array = result.reshape(shape)
+    return reshaped
 
 
 def _simplified(x: Array, rank: int) -> tuple[Array, int]:
