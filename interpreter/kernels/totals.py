@@ -29,7 +29,7 @@ def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype[Any]) -> Array:
 
     def total_of(lanes: Box) -> None:
         def part(steps: Box) -> Array:
-            tile = monoid.lift(sliced(x, steps + lanes))
+            tile: Array = monoid.lift(sliced(x, steps + lanes))
             for _ in range(rank):
                 tile = _along_first(monoid, tile)
             return tile
@@ -38,8 +38,7 @@ def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype[Any]) -> Array:
         monoid.finish(monoid.combined(each(part, boxes(x.shape[:rank], most // out.size), count * out.size)), out)
 
     each(total_of, boxes(result.shape, width), x.size)
-    reshaped: Array = result.reshape(shape)
-    return reshaped
+    return result.reshape(shape)
 
 
 def _simplified(x: Array, rank: int) -> tuple[Array, int]:
