@@ -5,19 +5,17 @@ from ..dialect.attributes import Dense
 from ..dialect.diagnostics import abbreviated
 from ..dialect.errors import InputError, ParseError
 from ..dialect.printer import attribute_text
-from ..dialect.types import SCALAR_TYPES, Array, TensorType
-
-_TYPE_OF = {type.dtype: type for type in SCALAR_TYPES.values()}
+from ..dialect.types import TYPE_OF_DTYPE, Array, TensorType
 
 
 def type_text(array: Array) -> str:
-    if array.dtype not in _TYPE_OF:
+    if array.dtype not in TYPE_OF_DTYPE:
         return f"an array of {array.dtype} with shape {list(array.shape)}"
-    return str(TensorType(array.shape, _TYPE_OF[array.dtype]))
+    return str(TensorType(array.shape, TYPE_OF_DTYPE[array.dtype]))
 
 
 def literal(array: Array) -> str:
-    if array.dtype not in _TYPE_OF:
+    if array.dtype not in TYPE_OF_DTYPE:
         return type_text(array)
     is_splat = array.size and array.tobytes() == array.ravel()[:1].tobytes() * array.size
     return (
@@ -29,7 +27,7 @@ def _elements(array: Array) -> str:
     """One by one, because the printer would write a long tensor in hex, which nobody can read."""
     if array.ndim:
         return f"[{', '.join(_elements(array[i, ...]) for i in range(len(array)))}]"
-    scalar = attribute_text(Dense(TensorType((), _TYPE_OF[array.dtype]), array))
+    scalar = attribute_text(Dense(TensorType((), TYPE_OF_DTYPE[array.dtype]), array))
     return scalar.removeprefix("dense<").partition(">")[0]
 
 

@@ -64,7 +64,9 @@ def test_the_reason_is_the_tools_own_error():
 
 def test_the_example_backend_passes():
     backend = "command:" + shlex.join([sys.executable, str(ROOT / "examples/backend/backend.py")])
-    results = qreduce.conform(EACH_KIND[1], "reduce_c6-add_bf16_in_f32", "reduce_c6-add_i4_in_i8", backends=backend)
+    results = qreduce.conform(
+        "reduce_c5-each_axis_once", "reduce_c6-add_bf16_in_f32", "reduce_c6-add_i4_in_i8", backends=backend
+    )
     assert [result.outcome for result in results] == ["pass"] * 3
 
 
