@@ -48,13 +48,12 @@ def advance(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None
         if states:
             states[0][...] = sums
         return [sums[-1]]
-    if sum_type and not states and (total := saturating_sum(sum_type, state[0], tile[0])) is not None:
-        return [total]
+    for long_sum in (saturating_sum, rounded_sum):
+        if sum_type and not states and (total := long_sum(sum_type, state[0], tile[0])) is not None:
+            return [total]
     if height >= 8 * CHUNK and height * width >= CHUNK * CHUNK:
         done, state = _speculate(reducer, state, tile, states)
         tile, states = [x[done:] for x in tile], states and [x[done:] for x in states]
-    if sum_type and not states and (total := rounded_sum(sum_type, state[0], tile[0])) is not None:
-        return [total]
     return (_by_scalars if width <= _MOST_SCALAR_LANES else _by_rows)(reducer, state, tile, states)
 
 
@@ -118,13 +117,13 @@ def _speculate(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | N
         gap = width << level
         joined = reducer.combine([x[:-gap] for x in starts], [x[gap:] for x in starts])
         starts = [np.concatenate([x[:gap], rest]) for x, rest in zip(starts, joined, strict=True)]
-    for _ in range(_GUESSES):
+    for guess in range(_GUESSES):
         ends = _by_rows(reducer, starts, chunks, states and [side_by_side(x) for x in states])
         guessed = starts
         starts = [np.concatenate([first, end[:-width]]) for first, end in zip(state, ends, strict=True)]
         differs = [a.view(np.uint8) != b.view(np.uint8) for a, b in zip(guessed, starts, strict=True)]
         is_wrong = np.any([x.reshape(count, -1).any(1) for x in differs], 0)
         held = int(is_wrong.argmax()) or count
-        if held == count:
+        if held == count or (guess and is_wrong.mean() > 0.5):  # the region does not forget
             break
     return held * CHUNK, [end[(held - 1) * width : held * width] for end in ends]

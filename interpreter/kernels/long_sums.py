@@ -43,7 +43,7 @@ def saturating_sum(type: QuantizedType, state: Array, tile: Array) -> Array | No
 
 def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
     """Where steps lose bits, nothing but taking them one by one gives the result. This takes them with little ado."""
-    if type.expressed not in (F32, F64) or not len(tile) or len(state) > _MOST_SCALAR_LANES:
+    if type.expressed not in (F32, F64) or len(state) > _MOST_SCALAR_LANES:
         return None
     scale, _, zero, low, high = (constant[()] for constant in parameters(type, 0))
     least, greatest = dequantize(quantize(np.array([-np.inf, np.inf], scale.dtype), type), type)
@@ -51,23 +51,22 @@ def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
     if int(zero) != type.zero_points[0] or not all(np.isfinite(x).all() for x in (least, greatest, totals, addends)):
         return None
     whole = 1 / np.finfo(scale.dtype).eps  # from here on every float is an integer, so adding it rounds to one
-    minus_whole, nought, has_zero = -whole, whole - whole, bool(zero)
+    # Python's own floats compare quicker than NumPy's.
+    top, bottom, up, down, has_zero = float(high), float(low), float(whole), -float(whole), bool(zero)
     for lane, column in enumerate(addends[:-1].T):
         total = totals[lane]
-        for addend in column:
+        for addend in column.flat:
             x = (total + addend) / scale
             if has_zero:
                 x += zero
-            if x >= high:
+            value = float(x)
+            if value >= top:
                 total = greatest
-            elif x <= low:
+            elif value <= bottom:
                 total = least
             else:
-                if x >= nought:
-                    if x < whole:
-                        x = x + whole - whole
-                elif x > minus_whole:
-                    x = x - whole + whole
+                if down < value < up:
+                    x = x + whole - whole if value >= 0.0 else x - whole + whole
                 total = (x - zero if has_zero else x) * scale
         totals[lane] = total
     return quantize(totals + addends[-1], type)
