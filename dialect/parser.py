@@ -15,7 +15,7 @@ from .diagnostics import Diagnostic, abbreviated, counted
 from .errors import TextError
 from .foreign import foreign_format
 from .garbage import no_garbage_collection
-from .items import Cursor, Group, tensor_constant, use_of
+from .items import Cursor, Group, Item, tensor_constant, use_of
 from .lexer import Lexer
 from .limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from .literals import parse_number
@@ -120,6 +120,11 @@ def _result_groups(results: Token | None) -> list[tuple[str, int | None, int]]:
     return groups
 
 
+def _room_for_types(item: Item) -> int:
+    """At least as many as it holds."""
+    return len(item) if isinstance(item, Token) else len(item.value) if item.type == "(" else 0
+
+
 def _apply_signature(op: Operation, groups: list[tuple[str, int | None, int]], type: FunctionType) -> Operation:
     if len(type.inputs) != len(op.operands):
         operands, types = counted(len(op.operands), "operand"), counted(len(type.inputs), "operand type")
@@ -176,10 +181,7 @@ class _Builder(lark.Transformer[Token, Any]):
         if adapter is None:
             op.is_opaque = True
             named = sum(count or 1 for _, count, _ in groups)
-            room = sum(
-                len(item) if isinstance(item, Token) else len(item.value) for item in items if item.type != "region"
-            )
-            if named > room + _MOST_UNTYPED_RESULTS:
+            if named > _MOST_UNTYPED_RESULTS + sum(map(_room_for_types, items)):
                 raise TextError(f"the text names {named} results of {op.name}, but gives them no types", op.offset)
             return _apply_signature(op, groups, read_unknown_op(items, op, named))
         cursor = Cursor(items, op.name, op.offset)

@@ -33,7 +33,7 @@ class _Printer:
         return self.names.setdefault(value, f"%{len(self.names)}")
 
     def use(self, value: Value) -> str:
-        return self.names.get(value) or f"%undefined.{value.name[1:]}"
+        return self.names.get(value) or "%undefined." + value.name[1:].removeprefix("undefined.")
 
     def arguments(self, region: Region) -> str:
         return ", ".join(f"{self.define(argument)}: {argument.type}" for argument in region.arguments)

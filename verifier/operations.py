@@ -8,9 +8,15 @@ from ..dialect.program import Operation, Program
 from ..spec.op import Op
 from ..spec.registry import OPS, OUT_OF_SCOPE, full_name
 
-_KNOWN = frozenset([*(name for name in OPS if "@" not in name), *OUT_OF_SCOPE, "stablehlo.return", "func.return"])
-_FUNC_OUT_OF_SCOPE = ("func.call_indirect", "func.constant")
-_CLOSED_DIALECTS = ("stablehlo", "func", "check")  # qreduce knows every name in these
+_KNOWN = frozenset(
+    [
+        *(name for name in OPS if "@" not in name),
+        *OUT_OF_SCOPE,
+        *("stablehlo.return", "func.return", "func.call_indirect", "func.constant"),
+        *("builtin.module", "builtin.unrealized_conversion_cast"),
+    ]
+)
+_CLOSED_DIALECTS = ("stablehlo", "func", "check", "builtin")  # qreduce knows every name in these
 
 
 def operation_faults(op: Op) -> list[Diagnostic]:
@@ -38,7 +44,7 @@ def unknown_op_fault(operation: Operation, program: Program) -> Diagnostic:
 
 def _is_misspelt(name: str) -> bool:
     dialect, dot, _ = name.partition(".")
-    if name in _KNOWN or name in _FUNC_OUT_OF_SCOPE:
+    if name in _KNOWN:
         return False
     return not dot or dialect in _CLOSED_DIALECTS or nearest(dialect, frozenset(["stablehlo"]), 0.8) is not None
 

@@ -70,6 +70,8 @@ def main():
     options = parser.parse_args()
     files = sorted(path for folder in options.seeds for path in folder.rglob("*.mlir"))
     seeds = [path.read_text("utf-8") for path in files if path.stat().st_size <= _LONGEST_SEED]
+    if not seeds:
+        parser.error("the folders hold no short .mlir file")
     options.findings.mkdir(parents=True, exist_ok=True)
     resource.setrlimit(resource.RLIMIT_AS, (_ADDRESS_SPACE, _ADDRESS_SPACE))
     signal.signal(signal.SIGPROF, _too_slow)

@@ -54,6 +54,10 @@ FINDINGS = {
         "result-type",
     ),
     "an undefined value outside a function": ('"other.op"(%x) : (tensor<i8>) -> ()', "undefined-value"),
+    "a misspelt module, which hid its functions": (
+        f'"builtin.modul"() ({{ {function("")} }}) : () -> ()',
+        "unknown-op",
+    ),
     "attribute aliases that double": (doubling("#", "[1]", "[_, _]"), "syntax"),
     "type aliases that double": (doubling("!", "tuple<>", "tuple<_, _>"), "syntax"),
     "a million results in a few bytes": (function("%r:1000000 = other.op"), "syntax"),
@@ -69,6 +73,11 @@ def test_findings(name):
     text, label = FINDINGS[name]
     assert exercise(text) == "refused"
     assert errors(text) == [label]
+
+
+def test_an_undefined_value_keeps_its_name_when_printed_again():
+    printed = str(qreduce.parse(function('"other.op"(%x) : (i8) -> ()')))
+    assert str(qreduce.parse(printed)) == printed
 
 
 def test_values_outside_functions_keep_their_uses_when_printed():
