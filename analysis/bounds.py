@@ -3,23 +3,27 @@
 Each function also says which lanes are exact: no step can round or saturate there, so the order does not matter.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..dialect.rounding import round_to_float
 from ..dialect.types import Array, QuantizedType, ScalarType
+from ..interpreter.kernels.tiling import pairwise
 from ..spec.arithmetic import float_info
 from ..spec.conversion import saturate, widen
 from .possible import Bounds, Possible, anything, has_infinity
+from .stalling import greatest_sum, least_sum
 
 _F64_ROUNDOFF = 2.0**-53
-_FEW = 64  # up to this many terms, the bounds hold for shuffled terms too
+_FEW = 64  # up to this many terms, a float's bounds hold for shuffled terms too
+_LOOSE = 2.0**-5  # a forward error bound beyond this share of the sum is worth sharpening
 
 
 def _partial_sums(terms: Array, in_order: bool) -> tuple[Array, Array]:
     """The least and the greatest sum that a subtree can have. In index order it covers a run of neighbours."""
-    if not in_order or len(terms) <= _FEW:
+    if not in_order:
         return np.minimum(terms, 0).sum(0), np.maximum(terms, 0).sum(0)
     running = np.concatenate([np.zeros_like(terms[:1]), np.cumsum(terms, axis=0)])
     return (running - np.maximum.accumulate(running)).min(0), (running - np.minimum.accumulate(running)).max(0)
@@ -37,7 +41,7 @@ def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array,
     info, steps, magnitude = float_info(type), len(terms) - 1, np.abs(terms).sum(0)
     growth = steps * float(info.eps) / 2
     own_error = 4 * (steps + 1) * _F64_ROUNDOFF * magnitude  # of the f64 arithmetic here
-    least, greatest = _partial_sums(terms, in_order)
+    least, greatest = _partial_sums(terms, in_order and len(terms) > _FEW)
     largest = np.maximum(-least, greatest) + own_error
     # Jeannerod and Rump's bound holds for any count. And each step errs by a rounding of one partial sum at most.
     error = np.minimum(growth * magnitude, growth * largest / (1 - growth) if growth < 1 else np.inf) + own_error
@@ -53,19 +57,23 @@ def float_sum(leaves: Possible, init: Array | None, type: ScalarType, in_order: 
     extra = 0.0 if init is None else float(init)
     if type.name == "f8E8M0FNU" or np.isnan(extra):
         return anything(type), False
-    ends = []
+    info, ends = float_info(type), []
+    is_loose = len(leaves.low) > max(_FEW // 2, _LOOSE / float(info.eps))
     for sign, leaf in ((-1, leaves.low), (1, leaves.high)):
         if sign < 0 or leaves.why:
             terms = leaf.astype(np.float64)
             finite = np.where(np.isfinite(terms), terms, 0)
             total, error, overflows = _rounded_sum(finite, type, in_order)
         own, end = sign * terms, sign * total + error  # each bound is computed as an upper one
-        if np.any(has_one_sign := (own <= 0).all(0)):
-            # Such a sum gets past each of its terms, and cannot stall while it is still exact.
-            stall = np.ldexp(_grain(finite), float_info(type).nmant + 1)
-            passed = np.minimum(own.min(0), np.where(sign * total < -2 * stall, -stall, 0))
-            end = np.where(has_one_sign, np.minimum(end, passed), end)
-        may_overflow = (own == np.inf).any(0) | (overflows & (own > 0).any(0)) | (sign * extra > 0)
+        rising, falling = np.maximum(sign * finite, 0), np.maximum(-sign * finite, 0)
+        peak = greatest_sum(rising, info.nmant + 1) if is_loose else np.where(rising.any(0), np.inf, 0)
+        if not in_order:  # one update at a time adds at most twice itself
+            peak = np.minimum(peak, 2 * rising.sum(0) * (1 + _LOOSE))
+        end = np.minimum(end, peak)
+        if np.any(has_one_sign := ~rising.any(0)):
+            passed = least_sum(falling, info.nmant + 1) if is_loose else falling.max(0)
+            end = np.where(has_one_sign, np.minimum(end, -passed), end)
+        may_overflow = (own == np.inf).any(0) | (overflows & (peak > float(info.max))) | (sign * extra > 0)
         end = np.where(may_overflow, np.inf, np.where(own.min(0) == -np.inf, -np.inf, end))
         ends.append((sign * end, may_overflow))
     (low, falls), (high, rises) = ends
@@ -85,16 +93,24 @@ def _as_floats(low: Array, high: Array, nan: Any, type: ScalarType) -> Bounds:
     return bounds.unless(np.isnan(least) | np.isnan(greatest), anything(type))
 
 
-def float_product(leaves: Possible, init: Array | None, type: ScalarType) -> Bounds:
+def float_product(leaves: Possible, init: Array | None, type: ScalarType, in_order: bool) -> Bounds:
     """While no partial product can overflow or underflow, each step adds a relative error of one rounding."""
     if init is not None and init != 1:
         return anything(type)
     info, factors = float_info(type), leaves.value.astype(np.float64)
     slack = len(factors) * (float(info.eps) + 8 * _F64_ROUNDOFF)  # in bits: above -log2(1 - roundoff) a step
-    least, greatest = _partial_sums(np.log2(np.abs(factors)), in_order=False)
-    is_safe = (least - slack > info.minexp) & (greatest + slack < np.log2(float(info.max))) & leaves.is_exact.all(0)
+    bits = np.where(factors == 0, info.minexp, np.log2(np.abs(factors)))
+    least, greatest = _partial_sums(bits, in_order and len(bits) > _FEW)
+    margin = slack + 4 * len(bits) * _F64_ROUNDOFF * np.abs(bits).sum(0)  # for the f64 sums of logarithms
     ends = factors.prod(0) * np.exp2(-slack), factors.prod(0) * np.exp2(slack)
-    return _as_floats(np.minimum(*ends), np.maximum(*ends), False, type).unless(~is_safe, anything(type))
+    is_normal = least - margin > info.minexp
+    # What underflows is at most the least normal number, and the factors over 1 may then raise that.
+    raised = np.where(is_normal, -np.inf, info.minexp + np.maximum(bits, 0).sum(0))
+    most = np.where((factors == 0).any(0), 0, np.exp2(np.maximum(bits.sum(0), raised) + margin + 1))
+    small = 0, np.where(np.signbit(factors).sum(0) % 2, -most, most)
+    one, other = (np.where(is_normal, *pair) for pair in zip(ends, small, strict=True))
+    is_safe = (np.maximum(greatest, raised) + margin < np.log2(float(info.max))) & leaves.is_exact.all(0)
+    return _as_floats(np.minimum(one, other), np.maximum(one, other), False, type).unless(~is_safe, anything(type))
 
 
 def integer_sum(leaves: Possible, init: Array | None, type: ScalarType) -> Bounds:
@@ -123,8 +139,10 @@ def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_
     is_valid = (low.min(0) >= floor) & (high.max(0) <= ceiling) & (floor <= extra <= ceiling) & (reach > 0)
     is_valid &= np.maximum(np.abs(low), np.abs(high)).sum(0) < 2.0**52
     is_exact = is_valid & (least >= max(floor, -reach)) & (greatest <= min(ceiling, reach)) & (extra == 0)
-    lower = np.where(is_exact, low.sum(0), _saturated_at_least(low, extra, floor, ceiling, reach // 2))
-    upper = np.where(is_exact, high.sum(0), -_saturated_at_least(-high, -extra, -ceiling, -floor, reach // 2))
+    lower, upper = low.sum(0), high.sum(0)
+    if not is_exact.all():
+        lower = np.where(is_exact, lower, _saturated_at_least(low, extra, floor, ceiling, reach // 2, in_order))
+        upper = np.where(is_exact, upper, -_saturated_at_least(-high, -extra, -ceiling, -floor, reach // 2, in_order))
     bounds = _as_integers(lower + zero, upper + zero, storage).unless(~is_valid, anything(storage))
     if zero == extra == 0 and _scale_is_exact(type) and not leaves.why and not is_exact.all():
         # It is a float sum of whole numbers. A term is rounded too, which counts as one more step for each.
@@ -136,11 +154,28 @@ def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_
     return bounds, is_exact
 
 
-def _saturated_at_least(terms: Array, extra: float, floor: float, ceiling: float, reach: float) -> Array:
-    """The worst tree saturates all positive terms first. A step rises with its terms, even where it is inaccurate."""
-    negative = np.minimum(terms, 0).sum(0) - (np.inf if extra < 0 else 0)
-    least = np.maximum(floor, np.minimum(np.maximum(terms, 0).sum(0), min(ceiling, reach)) + negative)
-    return np.where(np.maximum(negative, floor) >= -reach, least, -np.inf)
+def _saturated_at_least(
+    terms: Array, extra: float, floor: float, ceiling: float, reach: float, in_order: bool
+) -> Array:
+    """Out of order, the worst is to add all positive terms first. A step rises with its terms, even if inaccurate."""
+    negative, cap = np.minimum(terms, 0).sum(0), min(ceiling, reach)
+    least = _least_with_capped_runs(terms, cap) if in_order else np.minimum(terms.sum(0), cap + negative)
+    if extra < 0:
+        least = negative = np.full_like(negative, -np.inf)
+    return np.where(np.maximum(negative, floor) >= -reach, np.maximum(floor, least), -np.inf)
+
+
+def _least_with_capped_runs(terms: Array, cap: float) -> Array:
+    """The least sum if any runs of neighbours count as `cap` each, as a subtree that saturates does.
+
+    A span has four such sums: its start, and its end, may be outside a run or within one that goes on beyond it.
+    """
+
+    def join(left: Sequence[Array], right: Sequence[Array]) -> list[Array]:
+        return [np.minimum(left[i] + right[j], left[i + 1] + right[2 + j]) for i in (0, 2) for j in (0, 1)]
+
+    alone, opening = np.minimum(terms, cap), np.full_like(terms, cap)
+    return pairwise([alone, opening, np.zeros_like(terms), np.zeros_like(terms)], join)[0]
 
 
 def _scale_is_exact(type: QuantizedType) -> bool:

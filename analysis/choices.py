@@ -9,7 +9,7 @@ import numpy as np
 
 from ..dialect.types import Array, ElementType
 from ..spec.op import Op
-from ..spec.schedules import SEQUENTIAL, Schedule, spread
+from ..spec.schedules import SEQUENTIAL, Random, Schedule, spread
 from .folds import Fold, Found
 from .possible import MOST_WORLD_ELEMENTS, TANGLED, Bounds, Possible, exactly, first_why, known, padded
 
@@ -17,6 +17,7 @@ Evaluate = Callable[[Schedule], Sequence[Array]]
 Group = tuple[Array, Fold]  # flat positions in the results, and the fold that has a lane for each
 
 _MOST_WORK = 1 << 26
+_LONGEST_RANDOM_TREE = 1 << 16  # it takes a step at a time, and no backend has it
 
 
 def named(op: Op) -> str:
@@ -62,7 +63,9 @@ class Choices:
 
         schedules: list[Schedule] = [SEQUENTIAL]
         if is_thorough and np.any(is_fixed & ~complete):
-            schedules += spread(max(fold.count for _, fold in groups))[: MOST_WORLD_ELEMENTS // (2 * size)]
+            longest = max(fold.count for _, fold in groups)
+            quick = [s for s in spread(longest) if longest <= _LONGEST_RANDOM_TREE or not isinstance(s, Random)]
+            schedules += quick[: MOST_WORLD_ELEMENTS // (2 * size)]
         runs = [reference, *map(evaluate, schedules[1:])]
         legal = len(runs) + max((len(found.options[0]) for _, found in searches), default=0)
         count = legal + max((len(found.tolerated) for _, found in searches if found.tolerated is not None), default=0)

@@ -14,6 +14,7 @@ from ..interpreter.executable import Executable
 from ..interpreter.memory import bytes_of
 from ..interpreter.options import Options
 from ..spec.predicates import merged
+from .accumulating import narrows_an_accumulator
 from .choices import named
 from .comparing import Tolerance, distance, element_name, index_of, value_text
 from .landmarks import Landmarks
@@ -54,6 +55,9 @@ class _Pair:
         self.programs, self.tolerance, self.limits = (first, second), tolerance, limits
         self.names = "the first program", "the second program"
         self.types = [type.element for type in first.result_types]
+        self.reorders = [
+            not narrows_an_accumulator(a.program, b.program) for a, b in itertools.permutations(self.programs)
+        ]
         self.compared = self.tolerated = 0
         self.refusals: list[Error] = []
 
@@ -91,9 +95,11 @@ class _Pair:
             return None
         noise = [[np.zeros(result.shape) for result in one] for _ in self.programs]
         for seed in range(noisy_runs):
-            for program, results, spreads in zip(self.programs, (one, other), noise, strict=True):
+            for program, reorders, results, spreads in zip(
+                self.programs, self.reorders, (one, other), noise, strict=True
+            ):
                 try:
-                    noisy = noisy_run(program, sample.arguments, seed, self.limits)
+                    noisy = noisy_run(program, sample.arguments, seed, self.limits, reorders=reorders)
                 except Error:
                     continue
                 for i, (a, b) in enumerate(zip(results, noisy, strict=True)):

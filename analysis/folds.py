@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..dialect.types import Array, QuantizedType, ScalarType
+from ..interpreter.kernels.tiling import pairwise
 from ..spec.conversion import to_bits
 from . import bounds
 from .enumeration import Search
@@ -53,6 +54,18 @@ class Fold:
         elif self.is_scatter and (self.reducer.overwrites or self.reducer.keeps):
             kept = slice(1, None) if self.reducer.overwrites else slice(1)
             self.bounds = [_hull_of(x, kept, t.storage) for x, t in zip(self.leaves, self.reducer.types, strict=True)]
+        elif len(self.reducer.parts) > 1:
+            self._by_parts()
+
+    def _by_parts(self) -> None:
+        """Results that do not read each other share a tree, but each has the bounds that it would have alone."""
+        self.is_order_free = True
+        for inputs, reducer in self.reducer.parts:
+            init = self.init and [self.init[i] for i in inputs]
+            part = Fold(reducer, [self.leaves[i] for i in inputs], init, self.is_scatter)
+            self.is_order_free = self.is_order_free & part.is_order_free
+            for i, found in zip(inputs, part.bounds, strict=True):
+                self.bounds[i] = found
 
     def _by_name(self) -> tuple[Bounds, Any]:
         """The bounds, and the lanes on whose values the region is associative."""
@@ -70,7 +83,7 @@ class Fold:
             return bounds.integer_sum(leaves, init, type) if name == "add" and leaves.why else anything(type), True
         if name == "add":
             return bounds.float_sum(leaves, init, type, in_order)
-        return bounds.float_product(leaves, init, type), False
+        return bounds.float_product(leaves, init, type, in_order), False
 
     def _extreme(self, leaves: Possible, init: Array | None) -> tuple[Bounds, Any]:
         """A maximum rises with each leaf, and init counts once or not at all."""
@@ -172,12 +185,9 @@ class Fold:
     def _search(self, leaves: Sequence[Array], cap: int) -> Search:
         return Search(self.reducer, leaves, [f"x{i}" for i in range(self.count)], cap)
 
-    def _pairwise(self, level: list[Array]) -> list[Array]:
+    def _pairwise(self, leaves: Sequence[Array]) -> Sequence[Array]:
         """One allowed tree: neighbours are paired level by level."""
-        while (count := len(level[0])) > 1:
-            pairs, _ = self.reducer(*(x[: count - 1 : 2] for x in level), *(x[1::2] for x in level))
-            level = [np.concatenate([new, old[count - count % 2 :]]) for new, old in zip(pairs, level, strict=True)]
-        return [x[0] for x in level]
+        return pairwise(leaves, lambda left, right: self.reducer(*left, *right)[0])
 
 
 def _cap(joins: int) -> int:

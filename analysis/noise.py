@@ -26,23 +26,25 @@ from .latitude import ROUNDING, is_open, rounding_bounds
 from .reducers import Reducer
 
 
-def noisy_run(executable: Executable, arguments: Sequence[Array], seed: int, limits: Limits) -> list[Array]:
+def noisy_run(
+    executable: Executable, arguments: Sequence[Array], seed: int, limits: Limits, *, reorders: bool
+) -> list[Array]:
     """Init is used just once, as a wrong init is a difference and not a change of order."""
-    schedule = SEQUENTIAL if seed % 2 else Tree()
-    return executable.run(arguments, Options(schedule=schedule, limits=limits, observers=(_Noise(seed),)))
+    schedule = Tree() if reorders and seed % 2 == 0 else SEQUENTIAL
+    return executable.run(arguments, Options(schedule=schedule, limits=limits, observers=(_Noise(seed, reorders),)))
 
 
 class _Noise(Observer):
     """It gives later ops other results to read, and leaves the arrays themselves alone."""
 
-    def __init__(self, seed: int) -> None:
-        self.random = np.random.default_rng(seed)
+    def __init__(self, seed: int, reorders: bool) -> None:
+        self.random, self.reorders = np.random.default_rng(seed), reorders
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
         name = _reducer_name(op, frame)
-        if isinstance(op, Scatter):
+        if isinstance(op, Scatter) and (self.reorders or not name):
             results = frame.under(schedule=Random(int(self.random.integers(1 << 30)))).evaluate(op, operands)
-        elif isinstance(op, Reduce) and name:
+        elif isinstance(op, Reduce) and name and self.reorders:
             results = frame.evaluate(op, [self._shuffled(operands[0], op.dimensions), operands[1]])
         for value, result in zip(op.operation.results, results, strict=True):
             if isinstance(value.type, TensorType):
@@ -90,5 +92,7 @@ class _Noise(Observer):
 
 
 def _reducer_name(op: Op, frame: Frame) -> str:
-    body = frame.plan.lanewise(op.reducer) if isinstance(op, Reduction) else None
-    return Reducer(body, (), ()).name if body and not body.captured else ""
+    if not isinstance(op, Reduction):
+        return ""
+    body = frame.plan.lanewise(op.reducer)
+    return Reducer(body, (), op.accumulators).name if body and not body.captured else ""

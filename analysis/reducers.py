@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.types import Array, ElementType
+from ..dialect.types import Array, ElementType, QuantizedType
+from ..interpreter.kernels.quantized import compares_as_stored
+from ..interpreter.kernels.recognition import independent_parts, operation_of
 from ..spec.companions.layout import BitcastConvert
 from ..spec.pointwise import Pointwise
 from ..spec.regions import Lanewise
 from .latitude import ROUNDING, is_open, latitude
 from .possible import same
 
-_COMMUTATIVE = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
 _MOST_TRIPLES = 1 << 20
 
 
@@ -56,17 +57,19 @@ class Reducer:
     @cached_property
     def name(self) -> str:
         """The commutative op that the region is, on its own type. Empty if it is anything else."""
-        steps, first = self.body.steps, self._first_step
-        if self.body.arguments != 2 or self.body.returned != (first + len(steps) - 1,) or not steps:
+        if len(self.types) != 1:
             return ""
-        labels = [step.op.label for step in steps]
-        if len(steps) == 1:
-            return labels[0] if labels[0] in _COMMUTATIVE and sorted(steps[0].reads) == [0, 1] else ""
-        reads = [sorted(step.reads) for step in steps]
-        is_spelt_out = labels[:2] + labels[3:] == ["uniform_dequantize"] * 2 + ["uniform_quantize"]
-        if is_spelt_out and sorted(reads[:2]) == [[0], [1]] and reads[2:] == [[first, first + 1], [first + 2]]:
-            return labels[2] if labels[2] in _COMMUTATIVE else ""
-        return ""
+        name = operation_of(self.parts[0][1].body, self.types[0])
+        return "" if name in (None, "subtract", "replace") else str(name)
+
+    @cached_property
+    def parts(self) -> list[tuple[list[int], "Reducer"]]:
+        """Smaller reducers that do not read each other's values, each with the positions of its inputs."""
+        captured = dict(zip(self.body.captured, self.captured, strict=True))
+        return [
+            (inputs, Reducer(body, [captured[value] for value in body.captured], [self.types[i] for i in inputs]))
+            for inputs, body in independent_parts(self.body)
+        ]
 
     @property
     def overwrites(self) -> bool:
@@ -91,8 +94,11 @@ class Reducer:
                 inputs.append(read[-1])
             else:
                 return False
-        is_plain = all(type.kind not in ("complex", "quantized") and type.bits >= 8 for type in self.types)
-        return is_plain and all(inputs[slot] in (i, None) for i, slot in enumerate(self.body.returned))
+        is_ordered = all(
+            compares_as_stored(type) if isinstance(type, QuantizedType) else type.kind != "complex" and type.bits >= 8
+            for type in self.types
+        )
+        return is_ordered and all(inputs[slot] in (i, None) for i, slot in enumerate(self.body.returned))
 
     def is_associative(self, leaves: Sequence[Array]) -> bool:
         """A region that only compares sees only the order of its values, so a few values stand for all."""
@@ -118,7 +124,9 @@ class Selector(Reducer):
         (keeps_left,), doubt = super().__call__(*arguments[::2])
         return [np.where(keeps_left, arguments[i], arguments[i + 2]) for i in range(2)], doubt
 
-    name = ""
+    @cached_property
+    def parts(self) -> list[tuple[list[int], Reducer]]:
+        return [([0, 1], self)]
 
 
 def _every_order(leaves: Array) -> Array:

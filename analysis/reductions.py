@@ -21,17 +21,8 @@ from ..spec.schedules import SEQUENTIAL, Schedule
 from ..spec.windows import WindowAxis
 from .choices import Choices, Evaluate, Group, named
 from .folds import Fold
-from .possible import (
-    Bounds,
-    Possible,
-    Undecidable,
-    anything,
-    exactly,
-    first_why,
-    joined,
-    known,
-    unknown,
-)
+from .layouts import by_arrivals, scatter_targets, window_positions
+from .possible import Bounds, Possible, Undecidable, anything, exactly, first_why, joined, known, unknown
 from .promises import require_sorted
 from .reducers import Reducer, Selector
 
@@ -111,22 +102,11 @@ class Reductions:
 
     def _windows(self, window: Sequence[WindowAxis], shape: tuple[int, ...]) -> Array:
         """The flat position of each element of each window, as (elements, windows). Padding is -1."""
-        sizes, counts = (
-            [axis.size for axis in window],
-            [a.num_windows(n) or 0 for a, n in zip(window, shape, strict=True)],
-        )
-        if math.prod(sizes + counts) > _MOST_WINDOW_ELEMENTS:
+        taps = math.prod(axis.size for axis in window)
+        windows = math.prod(axis.num_windows(size) or 0 for axis, size in zip(window, shape, strict=True))
+        if taps * windows > _MOST_WINDOW_ELEMENTS:
             raise _Unbounded(f"{named(self.op)}, whose windows are too many to list")
-        positions = np.zeros((1, 1), np.int64)
-        for axis, size, count in zip(window, shape, counts, strict=True):
-            own = np.full((axis.size, count), -1)
-            for offset in range(axis.size):
-                windows, elements = axis.reach(offset, size, count)
-                own[offset, windows] = np.arange(size)[elements]
-            outer, inner = positions[:, None, :, None], own[None, :, None, :]
-            positions = np.where((outer < 0) | (inner < 0), -1, outer * size + inner)
-            positions = positions.reshape(len(outer) * axis.size, -1)
-        return positions
+        return window_positions(window, np.arange(taps), shape)
 
     def _scatter(self, op: Scatter, operands: Sequence[Possible]) -> Iterator[Group]:
         count = len(op.inputs)
@@ -134,26 +114,18 @@ class Reductions:
         if operands[count].why and (op.unique_indices or op.indices_are_sorted):
             raise Undecidable(f"the indices of {named(op)} depend on {operands[count].why}")
         shape, space, (indices,) = inputs[0].low.shape, updates[0].low.shape, _certain([operands[count]])
-        positions = op.index_map.positions(indices, op.scatter_indices, space, len(shape))
-        targets, inside = np.zeros(space, np.int64), np.ones(space, bool)
-        for size, (start, offset) in zip(shape, positions, strict=True):
-            inside &= (start + offset >= 0) & (start + offset < size)
-            targets = targets * size + start + offset
         if op.indices_are_sorted:
-            require_sorted(op, positions)
-        reducer, pools = (
-            self._reducer(op.update_computation, op.accumulators),
-            list(map(joined, zip(inputs, updates, strict=True))),
-        )
-        for places, arrivals in _by_target(np.where(inside, targets, -1).reshape(-1)):
+            require_sorted(op, op.index_map.positions(indices, op.scatter_indices, space, len(shape)))
+        reducer, size = self._reducer(op.update_computation, op.accumulators), math.prod(shape)
+        pools = list(map(joined, zip(inputs, updates, strict=True)))
+        for places, arrivals in by_arrivals(scatter_targets(op, indices, space, shape), size):
             if op.unique_indices and len(arrivals) > 1:
                 raise Undecidable(
                     f"{named(op)} promises unique indices, but they collide, so its behaviour is undefined"
                 )
-            rows = np.concatenate([places[None], inputs[0].low.size + arrivals])
-            yield places, Fold(reducer, [pool.take(rows) for pool in pools], None, is_scatter=True)
-        if first_why(inputs) and len(untouched := np.setdiff1d(np.arange(math.prod(shape)), targets[inside])):
-            yield untouched, Fold(reducer, [input.take(untouched[None]) for input in inputs], None, is_scatter=True)
+            if len(arrivals) or first_why(inputs):
+                rows = np.concatenate([places[None], size + arrivals])
+                yield places, Fold(reducer, [pool.take(rows) for pool in pools], None, is_scatter=True)
 
     def _select_and_scatter(
         self, op: SelectAndScatter, operand: Possible, source: Possible, init_value: Possible
@@ -162,12 +134,12 @@ class Reductions:
         size, reducer, init = operand.low.size, self._reducer(op.scatter, op.accumulators), _certain(inits)
         windows = self._windows(op.window, operand.low.shape) if source.low.size else np.zeros((1, 0), np.int64)
         targets, is_contested = self._selected(op, operand, windows)
-        reached = np.zeros(size, bool)
-        for places, arrivals in _by_target(np.where(is_contested[targets], -1, targets)):
-            reached[places] = True
-            yield places, Fold(reducer, [source.take(arrivals)], init)
-        if len(places := np.flatnonzero(~reached & ~is_contested)):
-            yield places, Fold(reducer, [inits[0].map(partial(np.broadcast_to, shape=(1, len(places))))], init)
+        for places, arrivals in by_arrivals(np.where(is_contested[targets], -1, targets), size):
+            if len(arrivals):
+                yield places, Fold(reducer, [source.take(arrivals)], init)
+            elif len(unreached := places[~is_contested[places]]):
+                leaves = inits[0].map(partial(np.broadcast_to, shape=(1, len(unreached))))
+                yield unreached, Fold(reducer, [leaves], init)
         if len(places := np.flatnonzero(is_contested)):
             why = operand.why or f"{named(op)}, whose selection depends on the order"
             leaves = unknown(np.broadcast_to(init[0], (1, len(places))), op.accumulators[0].storage, why)
@@ -191,14 +163,6 @@ class Reductions:
             is_contested[options[:, (options != options[0]).any(0)]] = True
             targets[counts == count] = options[0]
         return targets, is_contested
-
-
-def _by_target(targets: Array) -> Iterator[tuple[Array, Array]]:
-    """The targets that get the same number of values, with the positions of those in order. -1 is no target."""
-    order = np.argsort(targets, kind="stable")[np.count_nonzero(targets < 0) :]
-    places, starts, counts = np.unique(targets[order], return_index=True, return_counts=True)
-    for count in np.unique(counts):
-        yield places[counts == count], order[starts[counts == count] + np.arange(count)[:, None]]
 
 
 def _certain(tensors: Sequence[Possible]) -> list[Array]:

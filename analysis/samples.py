@@ -10,13 +10,15 @@ from ..dialect.program import Program
 from ..dialect.rounding import round_to_float
 from ..dialect.types import Array, ElementType, QuantizedType, ScalarType, TensorType
 from ..spec.arithmetic import float_info, make_complex
-from ..spec.conversion import saturate
+from ..spec.conversion import constant, saturate
 
 Shapes = list[tuple[int, ...]]
 
 _FLOATS = "normal ties positive large tiny negative halves constants sparse scales equal offset zeros extremes"
 _INTEGERS = "indices ties outside uniform sorted distinct extremes constants sparse equal highest lowest zeros"
 _BOOLEANS = {"half": 0.5, "sparse": 0.1, "dense": 0.9, "empty": 0.0, "full": 1.0}
+# One element stands out, where a rewrite is most likely to lose one: its flat position, and whether it is the greatest.
+_SPIKES = {"last high": (-1, True), "first low": (0, False), "first high": (0, True), "last low": (-1, False)}
 _SIZES = (3, 4, 8, 5, 2, 6, 1, 16, 12, 7, 32, 64, 128)
 
 
@@ -65,13 +67,16 @@ class Sampler:
             element = type.element
             names = list(_BOOLEANS) if element.kind == "boolean" else _INTEGERS.split()
             names = _FLOATS.split() if element.kind in ("float", "complex") else names
-            is_mixed = number >= 2 * len(_FLOATS.split())
+            names += _SPIKES
+            is_mixed = number >= 2 * (len(_FLOATS.split()) + len(_SPIKES))
             style = names[number % len(names)] if not is_mixed else self.random.choice([*names, *names[:3] * 3])
             arguments.append(np.asarray(self._drawn(element, shape, style, [*self.extents, *shape])))
             styles.append(f"float {style}" if element.kind in ("float", "complex") else str(style))
         return Sample(arguments, styles)
 
     def _drawn(self, element: ElementType, shape: tuple[int, ...], style: str, extents: Sequence[int]) -> Array:
+        if style in _SPIKES:
+            return _spike(element, shape, *_SPIKES[style])
         if element.kind == "boolean":
             return np.asarray(self.random.random(shape) < _BOOLEANS[style])
         if element.kind == "complex":
@@ -125,3 +130,12 @@ class Sampler:
         }
         zero = element.zero_points[0] if isinstance(element, QuantizedType) else 0
         return saturate(np.asarray(recipes[style]() + float(zero), np.float64), low, high, element.storage)
+
+
+def _spike(element: ElementType, shape: tuple[int, ...], position: int, is_high: bool) -> Array:
+    """Zeros and a one, or ones and a zero."""
+    zero = min(element.zero_points[0], element.max - 1) if isinstance(element, QuantizedType) else 0
+    values = np.full(shape, constant(zero + (not is_high), element.storage))
+    if values.size:
+        values.flat[position] = constant(zero + is_high, element.storage)
+    return values

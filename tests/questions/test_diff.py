@@ -140,3 +140,30 @@ def test_the_commands_witness_reproduces_with_run(tmp_path):
     one, other = (command("run", path, "--input", witness) for path in paths)
     assert one.status == other.status == 0
     assert one.out != other.out
+
+
+@pytest.mark.parametrize("kept", ["1:2000", "0:1999"])
+@pytest.mark.parametrize(
+    ("element", "op", "init"),
+    [("f32", "maximum", "0xFF800000"), ("i8", "minimum", "127"), ("i1", "or", "false"), ("i1", "and", "true")],
+)
+def test_a_lost_first_or_last_element_is_found(program, reduced, element, op, init, kept):
+    signature = [f"tensor<2000x{element}>"], f"tensor<{element}>"
+    cut = f"%t = stablehlo.slice %x [{kept}] : (tensor<2000x{element}>) -> tensor<1999x{element}>"
+    whole = program(*signature, reduced("%r", "%x", [2000], element, op, init))
+    assert_found(whole, program(*signature, cut, reduced("%r", "%t", [1999], element, op, init)))
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide", "cast", "init"),
+    [("bf16", "f32", "convert", "0.0"), (Q8, "!quant.uniform<i32:f32, 0.5:3>", "uniform_quantize", "3")],
+)
+def test_a_narrowed_accumulator_is_no_mere_change_of_order(program, reduced, narrow, wide, cast, init):
+    signature = [f"tensor<1000x{narrow}>"], f"tensor<{narrow}>"
+    widened = program(
+        *signature,
+        f"%t = stablehlo.{cast} %x : (tensor<1000x{narrow}>) -> tensor<1000x{wide}>",
+        reduced("%s", "%t", [1000], wide, init=init),
+        f"%r = stablehlo.{cast} %s : (tensor<{wide}>) -> tensor<{narrow}>",
+    )
+    assert_found(widened, program(*signature, reduced("%r", "%x", [1000], narrow, init=init)))

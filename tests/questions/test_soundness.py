@@ -183,7 +183,7 @@ def test_the_bounds_for_long_reductions_hold_for_every_tree_of_short_ones(seed, 
     column = exactly(leaves[:, None])
     with mock.patch.object(bounds, "_FEW", few):
         if op == "multiply":
-            found, is_exact = bounds.float_product(column, init, element), False
+            found, is_exact = bounds.float_product(column, init, element, True), False
         else:
             found, is_exact = (bounds.quantized_sum if "quant" in name else bounds.float_sum)(
                 column, init, element, True

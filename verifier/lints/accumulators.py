@@ -18,6 +18,7 @@ from .growth import Growth, growth_of
 from .hazard import OVERFLOW, PRECISION, Hazard
 from .intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning, zero_point_of
 from .ranges import leaves_room
+from .wrapping import wrapping_hazard
 
 _NOUNS = {"add": "sum", "subtract": "difference", "multiply": "product"}
 _WIDTHS = (2, 4, 8, 16, 32, 64)
@@ -25,22 +26,24 @@ _WIDTHS = (2, 4, 8, 16, 32, 64)
 
 def accumulator_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
     for lane, operator in enumerate(fold.reducer.operators):
-        if operator is None or all(type.kind == "float" and type.bits >= 32 for type in operator.types):
+        types = operator.types if operator else (fold.reducer.types[lane],)
+        if all(type.kind == "float" and type.bits >= 32 for type in types) or not (operator or types[0].is_integer):
             continue
         term = facts.ranges[fold.terms[lane]]
         start = facts.ranges[fold.starts[lane]].stored if fold.starts else None
-        source, accumulator = fold.terms[lane].element, operator.types[0]
-        if source == accumulator and all(type.kind != "quantized" and type.bits >= 32 for type in operator.types):
+        source = fold.terms[lane].element
+        if source == types[0] and all(type.kind != "quantized" and type.bits >= 32 for type in types):
             if not term.is_widened:
                 continue
             if start and not leaves_room(start, source):  # adding to any i32 is as ordinary as an i32 sum
                 start = None
         growth = growth_of(fold, lane, term.stored, start)
-        if growth is None or (fold.count.terms == 0 and fold.node.name != "scatter"):
-            continue
-        for hazard in (_overflow(fold, lane, growth, facts), _precision(fold, growth)):
-            if hazard:
-                yield hazard._replace(message=fold.place(lane) + hazard.message)
+        found = []
+        if growth and (fold.count.terms or fold.node.name == "scatter"):
+            found = [_overflow(fold, lane, growth, facts), _precision(fold, growth)]
+        elif not growth and fold.reducer.lanes == 1 and (captured := facts.captured(fold, fold.reducer)) is not None:
+            found = [wrapping_hazard(fold, captured, term.stored, start)]
+        yield from (hazard._replace(message=fold.place(lane) + hazard.message) for hazard in found if hazard)
 
 
 def _overflow(fold: Fold, lane: int, growth: Growth, facts: Facts) -> Hazard | None:

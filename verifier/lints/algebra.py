@@ -19,10 +19,8 @@ from .graph import Node
 from .growth import growth_of
 from .hazard import INIT, ORDER, Hazard
 from .intervals import as_array, finite, has_infinity, of_type, point, zero_point_of
-from .reducers import Reducer
 from .trials import Lanes, Outcome, Trial, combinations, samples, value_text
 
-_MOST_SLOTS = 512
 _MOST_PAIRS = 256
 
 
@@ -32,7 +30,7 @@ def algebra_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
     found = []
     if isinstance(fold.op, SelectAndScatter):
         found.append(_selection_order(fold, fold.op, facts))
-    if (captured := _captured(fold, fold.reducer, facts)) is not None:
+    if (captured := facts.captured(fold, fold.reducer)) is not None:
         if isinstance(fold.op, Scatter):
             found.append(_update_order(fold, fold.op, captured, facts))
         else:
@@ -42,13 +40,6 @@ def algebra_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
             if not _is_associative(fold, facts):
                 found.append(search.once(search.order))
     yield from filter(None, found)
-
-
-def _captured(fold: Fold, reducer: Reducer, facts: Facts) -> dict[Value, Array] | None:
-    """What the region uses from outside. None if that is not constant, or the region is too long to try."""
-    values = {value: facts.constants[fold.captured[value]] for value in reducer.region.captured}
-    known = {value: array for value, array in values.items() if array is not None}
-    return known if len(known) == len(values) and len(reducer.types) <= _MOST_SLOTS else None
 
 
 def _is_associative(fold: Fold, facts: Facts) -> bool:
@@ -207,7 +198,7 @@ class _Search:
 def _selection_order(fold: Fold, op: SelectAndScatter, facts: Facts) -> Hazard | None:
     """`select` is folded over a window too, and must pick the same element in every tree."""
     reducer, operand = facts.folds.reducer(op.select), fold.node.inputs[0]
-    if reducer is None or math.prod(op.window_dimensions) < 3 or (captured := _captured(fold, reducer, facts)) is None:
+    if reducer is None or math.prod(op.window_dimensions) < 3 or (captured := facts.captured(fold, reducer)) is None:
         return None
     stored = facts.ranges[operand].stored
     key = "select", reducer.key, stored, tuple(value.tobytes() for value in captured.values())

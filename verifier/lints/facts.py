@@ -2,13 +2,17 @@
 
 from collections.abc import Hashable
 
-from ...dialect.program import Program
+from ...dialect.program import Program, Value
+from ...dialect.types import Array
 from ...spec.process_grid import DeclaredGrid
 from .constants import Constants
-from .folds import Folds
+from .folds import Fold, Folds
 from .graph import Graph
 from .hazard import Hazard
 from .ranges import Ranges
+from .reducers import Reducer
+
+_MOST_SLOTS = 512
 
 
 class Facts:
@@ -18,3 +22,9 @@ class Facts:
         self.folds = Folds(self.graph, self.constants)
         self.ranges = Ranges(self.graph, self.constants, self.folds)
         self.searches: dict[Hashable, Hazard | None] = {}  # for counterexamples: a model repeats its regions
+
+    def captured(self, fold: Fold, reducer: Reducer) -> dict[Value, Array] | None:
+        """What a region uses from outside. None if that is not constant, or the region is too long to try."""
+        values = {value: self.constants[fold.captured[value]] for value in reducer.region.captured}
+        known = {value: array for value, array in values.items() if array is not None}
+        return known if len(known) == len(values) and len(reducer.types) <= _MOST_SLOTS else None

@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
+from ...spec.arithmetic import float_info
 from ...spec.conversion import constant, native_dtype, widen
 
 Number: TypeAlias = int | float
-
-_finfo: Any = ml_dtypes.finfo
 
 HUGE = 1 << 200  # beyond every type that is checked. Arithmetic stops here, so that no power grows without end
 
@@ -97,7 +95,7 @@ def as_array(numbers: Iterable[Number], element: ElementType) -> Array:
 
 @cache
 def finite(type: ScalarType) -> Interval:
-    limits = _finfo(type.dtype)
+    limits = float_info(type)
     return Interval(float(limits.min), float(limits.max))
 
 
@@ -109,7 +107,7 @@ def has_infinity(type: ScalarType) -> bool:
 @cache
 def digits(type: ScalarType) -> int:
     """The bits of a float's significand. It holds every integer up to 2 to this power."""
-    return int(_finfo(type.dtype).nmant) + 1
+    return int(float_info(type).nmant) + 1
 
 
 def scale_of(element: ElementType) -> Number:

@@ -32,7 +32,7 @@ from .intervals import (
 )
 
 # Each of these has its extremes where every operand is at an end of its range, or at zero.
-_ON_INTEGERS: dict[str, Callable[..., int]] = {
+ON_INTEGERS: dict[str, Callable[..., int]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -50,7 +50,7 @@ _ON_INTEGERS: dict[str, Callable[..., int]] = {
     "shift_right_logical": operator.rshift,
 }
 _ON_REALS = {
-    *_ON_INTEGERS,
+    *ON_INTEGERS,
     *("uniform_quantize", "uniform_dequantize", "floor", "ceil", "round_nearest_even", "round_nearest_afz"),
     *("reduce_precision", "exponential", "exponential_minus_one", "logistic", "tanh", "erf", "erfc", "sqrt", "cbrt"),
 }
@@ -160,7 +160,7 @@ def _at_corners(op: Pointwise, node: Node, operands: list[Interval]) -> Interval
         choices = [dict(zip(ends, choice, strict=True)) for choice in itertools.product(*ends.values())]
         corners = [tuple(choice[input] for input in node.inputs) for choice in choices]
     if all(element.is_integer or element.kind == "boolean" for element in elements):
-        return spanning(itertools.starmap(_ON_INTEGERS[node.name], corners))
+        return spanning(itertools.starmap(ON_INTEGERS[node.name], corners))
     if not all(element.expressed.kind != "float" or has_infinity(element.expressed) for element in elements):
         return None  # what overflows becomes NaN, which hides an end
     columns = map(as_array, zip(*corners, strict=True), elements)
@@ -170,7 +170,7 @@ def _at_corners(op: Pointwise, node: Node, operands: list[Interval]) -> Interval
 def _on_bits(node: Node, *operands: Interval) -> Interval | None:
     source, result = node.inputs[0].element, node.element
     if node.name == "bitcast_convert":
-        if source.bits != result.bits or "float" in (source.kind, result.kind):
+        if source != result and (source.bits != result.bits or "float" in (source.kind, result.kind)):
             return None
         return operands[0] if of_type(result.storage).holds(operands[0]) else of_type(result.storage)
     if not result.is_integer:

@@ -1,0 +1,63 @@
+"""accumulator-overflow for an integer region that is no plain sum or product, shown by running it on extreme terms."""
+
+import itertools
+from collections.abc import Mapping
+
+from ...dialect.diagnostics import counted
+from ...dialect.program import Value
+from ...dialect.types import Array
+from ...spec.companions.sources import Constant
+from ...spec.ops.scatter import Scatter
+from .folds import Fold
+from .hazard import OVERFLOW, Hazard
+from .intervals import Interval, of_type, spanning
+from .ranges import ON_INTEGERS
+
+_FOLLOWED = ("add", "subtract", "multiply", "negate", "abs", "square", "maximum", "minimum", "clamp", "convert")
+_MOST_UPDATES = 1024
+
+
+class _Wraps(Exception):
+    """How."""
+
+
+def wrapping_hazard(
+    fold: Fold, captured: Mapping[Value, Array], term: Interval, start: Interval | None
+) -> Hazard | None:
+    """Every value here is one that some order gives, so a warning is never made up."""
+    region, types = fold.reducer.region, fold.reducer.types
+    is_followed = all(step.op.label in _FOLLOWED or isinstance(step.op, Constant) for step in region.steps)
+    if not is_followed or not all(type.is_integer for type in types) or not of_type(types[0]).holds(term):
+        return None
+    outer = [int(captured[value].item()) for value in region.captured]
+
+    def run(left: int, right: int) -> int:
+        slots = [left, right, *outer]
+        for (op, function, reads), type in zip(region.steps, types[len(slots) :], strict=True):
+            exact = ON_INTEGERS[op.label](*(slots[read] for read in reads)) if reads else int(function().item())
+            if not type.min <= exact <= type.max:
+                raise _Wraps(f"in f({left}, {right}), {op.label} gives {exact}, but {type} holds {of_type(type)}")
+            slots.append(exact)
+        return slots[region.returned[0]]
+
+    def join(left: Interval, right: Interval) -> Interval:
+        return spanning(run(int(a), int(b)) for a, b in itertools.product(left, right))
+
+    count, reached = 1, term
+    try:
+        if isinstance(fold.op, Scatter) and start:
+            reached = start
+            for count in range(1, min(fold.count.terms, _MOST_UPDATES) + 1):  # noqa: B007
+                if reached == (reached := join(reached, term)):
+                    break
+        elif not isinstance(fold.op, Scatter):
+            for bit in f"{fold.count.terms:b}"[1:]:  # a tree that doubles, and takes one more term where it must
+                count *= 2
+                reached = join(reached, reached)
+                if bit == "1":
+                    count += 1
+                    reached = join(reached, term)
+    except _Wraps as wraps:
+        message = f"{counted(count, 'term')}, each {term}, can make the region f wrap: {wraps}"
+        return Hazard(OVERFLOW, message, "widen the accumulator, clamp the terms, or combine fewer terms at a time")
+    return None
