@@ -3,10 +3,9 @@
 import inspect
 import re
 import textwrap
-from difflib import get_close_matches
 
 from ..api.module import verify
-from ..dialect.diagnostics import abbreviated
+from ..dialect.diagnostics import abbreviated, nearest
 from ..dialect.errors import InputError
 from ..spec import quantized_type
 from ..spec.constraints import Constraint
@@ -37,8 +36,8 @@ def explain(topic: str) -> str:
         return _page(key, _wrapped("The element type `!quant.uniform`."), *_rules(key, quantized_type.CONSTRAINTS))
     if f"stablehlo.{key.removeprefix('stablehlo.')}" in OUT_OF_SCOPE:
         raise InputError(f"{name} is out of qreduce's scope; see `qreduce explain unchecked-op`")
-    nearest = get_close_matches(key[:100], sorted({*all_labels(), *ops, _QUANTIZED_TYPE}), 1)
-    hint = f"did you mean {nearest[0]}?" if nearest else "try a label such as reduce_c6, or an op such as scatter"
+    meant = nearest(key, frozenset({*all_labels(), *ops, _QUANTIZED_TYPE}))
+    hint = f"did you mean {meant}?" if meant else "try a label such as reduce_c6, or an op such as scatter"
     raise InputError(f"{abbreviated(name)!r} is neither a label nor an op; {hint}")
 
 

@@ -2,10 +2,9 @@
 
 import importlib
 from collections.abc import Sequence
-from difflib import get_close_matches
 from functools import cache
 
-from ..dialect.diagnostics import abbreviated
+from ..dialect.diagnostics import abbreviated, nearest
 from ..dialect.errors import InputError
 from .case import Case
 from .cases.tables import Table, cases
@@ -50,8 +49,8 @@ def _selected(selector: str) -> Sequence[Case]:
         return found
     ids = [case.id for case in nearby if case.label == label]
     names = ids or [*SUBJECTS, *(f"{subject}_{short}" for subject in SUBJECTS for short in _table(subject))]
-    nearest = get_close_matches(name[:100].lower(), names, 1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"the suite covers {', '.join(SUBJECTS)}"
+    meant = nearest(name.lower(), frozenset(names))
+    hint = f"did you mean {meant}?" if meant else f"the suite covers {', '.join(SUBJECTS)}"
     raise InputError(f"the suite has no label, op or case {abbreviated(selector)!r}; {hint}")
 
 
