@@ -63,8 +63,10 @@ def abbreviated(text: str, width: int = 60) -> str:
 
 @lru_cache(maxsize=1024)
 def nearest(name: str, names: frozenset[str], cutoff: float = 0.6) -> str | None:
-    """The name that a misspelt one most resembles."""
-    return next(iter(get_close_matches(name[:100], names, 1, cutoff)), None)
+    """The name that a shortened or misspelt one most resembles."""
+    completions = [known for known in names if known.startswith(name)]
+    matches = get_close_matches(name[:100], completions, 1, cutoff) or get_close_matches(name[:100], names, 1, cutoff)
+    return matches[0] if matches else None
 
 
 def counted(count: int, noun: str) -> str:

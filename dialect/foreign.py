@@ -4,6 +4,7 @@ import re
 
 _HLO = re.compile(r"(?:\s|//[^\n]*+)*+(?:HloModule\b|ENTRY\b)")
 _HLO_OP = re.compile(r"^ *+(?:ROOT )?%?[\w.\-]++ = (?:[fsuc][0-9]+|bf16|pred)\[[0-9,]*\]", re.MULTILINE)
+_FILE_NAME = re.compile(r"(?!//)[^\n{}]{1,1000}\.mlir")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _HOW_TO_LOWER = "In JAX, `jax.jit(f).lower(*args).as_text()` gives StableHLO"
 _FORMATS = {
@@ -21,6 +22,8 @@ def foreign_format(text: str) -> str | None:
     for magic, advice in _FORMATS.items():
         if text.startswith(magic):
             return advice
+    if _FILE_NAME.fullmatch(text):
+        return "this is the name of a file, not its text. In Python, pass a pathlib.Path to read a file"
     head = text[:1024]
     if _HLO.match(text) or _HLO_OP.search(head):
         converter = "XLA's `hlo-translate --hlo-to-mlir FILE` converts a file"

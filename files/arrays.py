@@ -118,7 +118,13 @@ def numbered(role: str, arrays: list[Array]) -> dict[str, Array]:
 
 
 def save_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Array]) -> None:
-    """Write a .npz, whole or not at all."""
+    """Write a .npz, or a .npy if the path is named so, whole or not at all."""
+    if os.fspath(path).lower().endswith(".npy"):
+        if len(arrays) != 1:
+            raise InputError(f"{os.fspath(path)} can hold one array, but there are {len(arrays)}; name a .npz")
+        with replacing(path) as file:
+            npy.write_array(file, *arrays.values())
+        return
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for key, array in arrays.items():
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:

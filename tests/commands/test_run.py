@@ -55,6 +55,14 @@ def test_a_large_result_is_abbreviated_on_screen_and_whole_in_the_file(program, 
     assert np.array_equal(np.load(tmp_path / "out.npz")["result0"], np.arange(100000))
 
 
+def test_an_output_named_npy_is_one(tmp_path):
+    path = tmp_path / "out.npy"
+    command("run", ROOT / "examples/scatter.mlir", "--output", path)
+    done = command("run", ROOT / "examples/reduce_scatter.mlir", "--output", path)
+    assert done.status == 2 and "name a .npz" in done.err
+    assert np.load(path).tolist() == [200, 0, 5]
+
+
 @pytest.mark.parametrize("literal", ["[7, 7]", "dense<7> : tensor<2xi8>", 'dense<"0x0707"> : tensor<2xi8>'])
 def test_literals(program, literal):
     assert command("run", program(fold(2, "i8", "i32")), "--input", literal).out.split()[-1] == "14"

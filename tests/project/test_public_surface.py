@@ -38,9 +38,18 @@ FLAGS = {
     "diff": f"--witness --cases --seed --rtol --atol {RUNNING}",
 }
 CONSTRAINT_COUNTS = {
-    **{"reduce": 8, "reduce_window": 16, "select_and_scatter": 12, "scatter": 25, "all_reduce": 7},
-    **{"reduce_scatter": 9, "batch_norm_grad": 5, "batch_norm_training": 7, "batch_norm_inference": 7},
-    **{"uniform_quantize": 2, "uniform_dequantize": 2, "quantized_type": 13},
+    "reduce": 8,
+    "reduce_window": 16,
+    "select_and_scatter": 12,
+    "scatter": 25,
+    "all_reduce": 7,
+    "reduce_scatter": 9,
+    "batch_norm_grad": 5,
+    "batch_norm_training": 7,
+    "batch_norm_inference": 7,
+    "uniform_quantize": 2,
+    "uniform_dequantize": 2,
+    "quantized_type": 13,
 }
 LABELS = """accumulator-overflow accumulator-precision call-signature check-types foreign-format function-signature
 init-not-identity invalid-constant invalid-grid invalid-return invalid-sharding invalid-type limit-exceeded misplaced-op

@@ -70,6 +70,18 @@ def test_a_misspelt_name_gets_the_nearest_one():
     assert "did you mean dimensions?" in [entry.help for entry in found]
 
 
+@pytest.mark.parametrize(("short", "whole"), [("max", "maximum"), ("sub", "subtract"), ("exp", "exponential")])
+def test_a_shortened_name_is_completed(short, whole):
+    (found,) = qreduce.verify(fold(4, "i32", op=short))
+    assert found.help == f"did you mean stablehlo.{whole}?"
+
+
+@pytest.mark.parametrize("name", ["model.mlir", "/data/my models/a.mlir"])
+def test_a_files_name_is_not_taken_for_a_clean_program(name):
+    (found,) = qreduce.verify(name)
+    assert (found.severity, found.label) == ("error", "foreign-format") and "pathlib.Path" in found.message
+
+
 def test_the_rest_is_checked_around_an_op_out_of_scope():
     line = "%f = stablehlo.fft %x, type = RFFT, length = [4] : (tensor<4xf32>) -> tensor<3xcomplex<f32>>\n  %init ="
     text = fold(4, "f32", "f16", init="0.0").replace("%init =", line)
