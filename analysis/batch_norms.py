@@ -16,7 +16,8 @@ from ..spec.op import OPS
 from ..spec.pointwise import Pointwise
 from ..spec.regions import Lanewise, Step
 from ..spec.schedules import SEQUENTIAL, Schedule, spread
-from .choices import Choices, named
+from .choices import Choices
+from .comparing import named
 from .elementwise import elementwise
 from .folds import Fold
 from .latitude import rounded_outward

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..dialect.rounding import round_to_float
-from ..dialect.types import Array, QuantizedType, ScalarType
+from ..dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ..interpreter.kernels.tiling import pairwise
 from ..spec.arithmetic import float_info
 from ..spec.conversion import saturate, widen
-from .possible import Bounds, Possible, anything, has_infinity
+from .possible import Bounds, Possible, anything, exactly, has_infinity
 from .stalling import greatest_sum, least_sum
 
 _F64_ROUNDOFF = 2.0**-53
@@ -93,6 +93,17 @@ def _as_floats(low: Array, high: Array, nan: Any, type: ScalarType) -> Bounds:
     return bounds.unless(np.isnan(least) | np.isnan(greatest), anything(type))
 
 
+def difference(leaves: Possible, type: ElementType) -> Bounds:
+    """Of the first leaf and all others, which come in any order."""
+    if leaves.why or not isinstance(type, ScalarType) or not (type.is_integer or type.kind == "float"):
+        return anything(type.storage)
+    wide = widen(leaves.value, type)
+    if type.is_integer:
+        exact = np.subtract.reduce(wide, axis=0, dtype=wide.dtype).astype(type.dtype)
+        return Bounds(exact, exact, np.array(False))
+    return float_sum(exactly(np.concatenate([wide[:1], -wide[1:]]).astype(type.dtype)), None, type, False)[0]
+
+
 def float_product(leaves: Possible, init: Array | None, type: ScalarType, in_order: bool) -> Bounds:
     """While no partial product can overflow or underflow, each step adds a relative error of one rounding."""
     if init is not None and init != 1:
@@ -107,7 +118,7 @@ def float_product(leaves: Possible, init: Array | None, type: ScalarType, in_ord
     # What underflows is at most the least normal number, and the factors over 1 may then raise that.
     raised = np.where(is_normal, -np.inf, info.minexp + np.maximum(bits, 0).sum(0))
     most = np.where((factors == 0).any(0), 0, np.exp2(np.maximum(bits.sum(0), raised) + margin + 1))
-    small = 0, np.where(np.signbit(factors).sum(0) % 2, -most, most)
+    small = np.zeros_like(most), np.where(np.signbit(factors).sum(0) % 2, -most, most)
     one, other = (np.where(is_normal, *pair) for pair in zip(ends, small, strict=True))
     is_safe = (np.maximum(greatest, raised) + margin < np.log2(float(info.max))) & leaves.is_exact.all(0)
     return _as_floats(np.minimum(one, other), np.maximum(one, other), False, type).unless(~is_safe, anything(type))
@@ -144,14 +155,28 @@ def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_
         lower = np.where(is_exact, lower, _saturated_at_least(low, extra, floor, ceiling, reach // 2, in_order))
         upper = np.where(is_exact, upper, -_saturated_at_least(-high, -extra, -ceiling, -floor, reach // 2, in_order))
     bounds = _as_integers(lower + zero, upper + zero, storage).unless(~is_valid, anything(storage))
-    if zero == extra == 0 and _scale_is_exact(type) and not leaves.why and not is_exact.all():
-        # It is a float sum of whole numbers. A term is rounded too, which counts as one more step for each.
-        total, error, _ = _rounded_sum(np.concatenate([low, np.zeros_like(low)]), type.expressed, in_order)
-        error = np.ceil(error + np.abs(low).sum(0) * float(float_info(type.expressed).eps))
+    if zero == extra == 0 and not leaves.why and not is_exact.all():
+        largest = np.maximum(-least, greatest)
+        total, error = low.sum(0), _quantized_error(low, largest, type, in_order)
         limit = min(-floor if floor < 0 else ceiling, ceiling, _largest_sum(type)) / 2
-        is_rounded = is_valid & ~is_exact & (np.maximum(-least, greatest) + error < limit)
-        bounds = bounds.unless(is_rounded, _as_integers(total - error, total + error, storage))
+        is_rounded = is_valid & ~is_exact & (largest + error < limit)
+        rounded = _as_integers(np.maximum(lower, total - error), np.minimum(upper, total + error), storage)
+        bounds = bounds.unless(is_rounded, rounded)
     return bounds, is_exact
+
+
+def _quantized_error(terms: Array, largest: Array, type: QuantizedType, in_order: bool) -> Array:
+    """What rounding can change in a sum with zero point 0 that never saturates, and has no part over `largest`."""
+    eps = float(float_info(type.expressed).eps)
+    if _scale_is_exact(type):
+        # It is a float sum of whole numbers. A term is rounded too, which counts as one more step for each.
+        _, error, _ = _rounded_sum(np.concatenate([terms, np.zeros_like(terms)]), type.expressed, in_order)
+        return np.asarray(np.ceil(error + np.abs(terms).sum(0) * eps))
+    # A step has two products, a sum and a quotient, and rounds to an integer. Adding init is a product and a quotient,
+    # and changes nothing after the second time. That makes 8 roundings, and 1.5 for the integers.
+    growth = 4.1 * eps * len(terms)
+    is_bounded = (growth < 1) & (np.abs(terms).max(0) <= _accurate_reach(type))
+    return np.where(is_bounded, np.ceil((growth * largest + 1.5 * len(terms)) / (1 - growth)), np.inf)
 
 
 def _saturated_at_least(

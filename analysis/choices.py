@@ -10,6 +10,7 @@ import numpy as np
 from ..dialect.types import Array, ElementType
 from ..spec.op import Op
 from ..spec.schedules import SEQUENTIAL, Random, Schedule, spread
+from .comparing import named
 from .folds import Fold, Found
 from .possible import MOST_WORLD_ELEMENTS, TANGLED, Bounds, Possible, exactly, first_why, known, padded
 
@@ -18,10 +19,6 @@ Group = tuple[Array, Fold]  # flat positions in the results, and the fold that h
 
 _MOST_WORK = 1 << 26
 _LONGEST_RANDOM_TREE = 1 << 16  # it takes a step at a time, and no backend has it
-
-
-def named(op: Op) -> str:
-    return f"{op.label} at {op.program.place(op.operation)}"
 
 
 class _Record(NamedTuple):

@@ -15,7 +15,7 @@ from ..spec.companions.slicing import Concatenate, DynamicSlice, DynamicUpdateSl
 from ..spec.companions.sorting import Map, Sort, TopK
 from ..spec.companions.sources import GetDimensionSize, Iota
 from ..spec.op import Op
-from .choices import named
+from .comparing import named
 from .possible import (
     FIXED,
     TANGLED,

@@ -1,4 +1,4 @@
-"""Comparing results within a tolerance, and naming their elements."""
+"""Comparing results within a tolerance, and naming their elements and ops."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from ..dialect.errors import InputError
 from ..dialect.types import Array, ElementType, QuantizedType
 from ..spec.conversion import widen
+from ..spec.op import Op
 from .possible import same
 
 RTOL, ATOL = 1e-4, 1e-5
@@ -54,6 +55,10 @@ def distance(one: Array, other: Array, type: ElementType) -> Array:
 
 def index_of(position: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(position, shape))
+
+
+def named(op: Op) -> str:
+    return f"{op.label} at {op.program.place(op.operation)}"
 
 
 def element_name(tensor: str, index: tuple[int, ...]) -> str:

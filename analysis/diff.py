@@ -15,8 +15,7 @@ from ..interpreter.memory import bytes_of
 from ..interpreter.options import Options
 from ..spec.predicates import merged
 from .accumulating import narrows_an_accumulator
-from .choices import named
-from .comparing import Tolerance, distance, element_name, index_of, value_text
+from .comparing import Tolerance, distance, element_name, index_of, named, value_text
 from .landmarks import Landmarks
 from .noise import noisy_run
 from .samples import Sample, Sampler, Shapes

@@ -12,6 +12,7 @@ from ..spec.conversion import widen
 from ..spec.pointwise import Pointwise
 from ..spec.quantization import to_expressed, zero_of
 from .latitude import latitude
+from .overflow import WRAPPING
 from .possible import (
     FIXED,
     MOST_WORLD_ELEMENTS,
@@ -33,14 +34,6 @@ _MONOTONIC = (
     *("negate", "reduce_precision", "round_nearest_afz", "round_nearest_even", "select", "sign", "square", "subtract"),
     *("uniform_dequantize", "uniform_quantize"),
 )
-_MAY_WRAP: dict[str, Any] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "negate": np.negative,
-    "abs": np.abs,
-    "square": np.square,
-}
 
 
 def elementwise(op: Pointwise, operands: Sequence[Possible], why: str) -> Possible:
@@ -122,9 +115,9 @@ def _is_not_monotonic(op: Pointwise, operands: Sequence[Possible]) -> Any:
 
 def _wraps(op: Pointwise, corner: Sequence[Array]) -> Any:
     type = op.result.element
-    if not type.is_integer or op.label not in _MAY_WRAP:
+    if not type.is_integer or op.label not in WRAPPING:
         return False
-    estimate = _MAY_WRAP[op.label](*(x.astype(np.float64) for x in corner))
+    estimate = WRAPPING[op.label](*(x.astype(np.float64) for x in corner))
     if type.bits < 64:
         return (estimate < type.min) | (estimate > type.max)
     is_large = np.any([np.abs(x.astype(np.float64)) > 2.0**52 for x in corner], axis=0)

@@ -54,6 +54,8 @@ class Fold:
         elif self.is_scatter and (self.reducer.overwrites or self.reducer.keeps):
             kept = slice(1, None) if self.reducer.overwrites else slice(1)
             self.bounds = [_hull_of(x, kept, t.storage) for x, t in zip(self.leaves, self.reducer.types, strict=True)]
+        elif self.is_scatter and self.reducer.operation == "subtract":
+            self.bounds[0] = bounds.difference(self.leaves[0], self.reducer.types[0])
         elif len(self.reducer.parts) > 1:
             self._by_parts()
 

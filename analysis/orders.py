@@ -18,8 +18,7 @@ from ..spec.execution import Datum
 from ..spec.op import Control, Op
 from ..spec.reduction import Reduction
 from ..spec.schedules import SEQUENTIAL, Schedule, spread
-from .choices import named
-from .comparing import Tolerance, distance, element_name, index_of, numbers, value_text
+from .comparing import Tolerance, distance, element_name, index_of, named, numbers, value_text
 from .possible import same
 
 

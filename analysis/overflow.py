@@ -19,7 +19,7 @@ from ..spec.quantization import parameters, scale_and_shift, to_expressed
 SATURATED, WRAPPED = np.uint8(1), np.uint8(2)
 SOUND = np.uint8(0)
 
-_ON_INTEGERS: dict[str, Any] = {
+WRAPPING: dict[str, Any] = {
     "abs": np.abs,
     "add": np.add,
     "multiply": np.multiply,
@@ -33,7 +33,7 @@ _GROWING: dict[str, Any] = {
     "power": lambda x, y, result, bits: x ** min(y, bits + y % 2) if y >= 0 else result,
     "shift_left": lambda x, y, result, bits: x << min(y % (1 << bits), bits),
 }
-_ON_FLOATS = (*_ON_INTEGERS, "divide", "exponential", "exponential_minus_one", "power")
+_ON_FLOATS = (*WRAPPING, "divide", "exponential", "exponential_minus_one", "power")
 
 
 class Unbounded(NamedTuple):
@@ -107,10 +107,10 @@ def computing(op: Op, operands: Sequence[Array], result: Array) -> Unbounded | N
 
 def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], result: Array) -> Unbounded | None:
     operands = [widen(np.asarray(operand), type) for operand in operands]
-    if type.is_integer and name in _ON_INTEGERS:
+    if type.is_integer and name in WRAPPING:
         is_small = type.bits < 32 or (type.bits == 32 and name not in ("multiply", "square"))
         dtype = np.int64 if is_small else object
-        return wrapping(np.asarray(_ON_INTEGERS[name](*(x.astype(dtype) for x in operands)), dtype), type)
+        return wrapping(np.asarray(WRAPPING[name](*(x.astype(dtype) for x in operands)), dtype), type)
     if type.is_integer and name in _GROWING:
         exact = np.frompyfunc(_GROWING[name], 4, 1)(*operands, widen(np.asarray(result), type), type.bits)
         return wrapping(np.asarray(exact, object), type)

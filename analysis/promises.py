@@ -6,7 +6,7 @@ import numpy as np
 
 from ..dialect.types import Array
 from ..spec.op import Op
-from .choices import named
+from .comparing import named
 from .possible import Undecidable
 
 

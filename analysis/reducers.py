@@ -55,12 +55,14 @@ class Reducer:
         return approximated | {read for slot in rounding for read in steps[slot].reads if read in rounding}
 
     @cached_property
+    def operation(self) -> str | None:
+        """The one op that the region amounts to, on its own type."""
+        return operation_of(self.parts[0][1].body, self.types[0]) if len(self.types) == 1 else None
+
+    @property
     def name(self) -> str:
-        """The commutative op that the region is, on its own type. Empty if it is anything else."""
-        if len(self.types) != 1:
-            return ""
-        name = operation_of(self.parts[0][1].body, self.types[0])
-        return "" if name in (None, "subtract", "replace") else str(name)
+        """Its operation if that is commutative, and else empty."""
+        return "" if self.operation in (None, "subtract", "replace") else str(self.operation)
 
     @cached_property
     def parts(self) -> list[tuple[list[int], "Reducer"]]:

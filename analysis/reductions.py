@@ -19,7 +19,8 @@ from ..spec.quantization import to_destination_type
 from ..spec.reduction import Reduction
 from ..spec.schedules import SEQUENTIAL, Schedule
 from ..spec.windows import WindowAxis
-from .choices import Choices, Evaluate, Group, named
+from .choices import Choices, Evaluate, Group
+from .comparing import named
 from .folds import Fold
 from .layouts import by_arrivals, scatter_targets, window_positions
 from .possible import Bounds, Possible, Undecidable, anything, exactly, first_why, joined, known, unknown

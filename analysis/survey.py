@@ -28,8 +28,9 @@ from ..spec.pointwise import Pointwise
 from ..spec.process_grid import Grid, ProcessId
 from ..spec.reduction import Reduction
 from .batch_norms import batch_norm
-from .choices import Choices, named
+from .choices import Choices
 from .companions import companion, left_open, numbered
+from .comparing import named
 from .elementwise import elementwise
 from .possible import Possible, Undecidable, exactly, first_why, joined
 from .reductions import Reductions

@@ -14,7 +14,7 @@ from ..files.reading import display_name
 from . import flags
 from .status import NOT_CHECKED, status_of
 
-EXAMPLE = "qreduce lint examples --strict"
+EXAMPLE = "qreduce lint examples/reduce.mlir --strict"
 
 _FORMATS = ("text", "json", "sarif")
 _JSON_FIELDS = ("file", "line", "column", "severity", "label", "message", "help", "origin")

@@ -55,6 +55,20 @@ def test_a_saturating_sum_is_within_its_bounds_and_mostly_reaches_them(name):
     assert np.mean((found.low == least) & (greatest == found.high)) > 0.8
 
 
+@pytest.mark.parametrize("scale", [0.013, 0.05, 0.3, 0.7, 0.999])
+def test_a_quantized_sum_that_rounds_is_within_its_bounds(scale):
+    element = parse_type(f"tensor<{quant('i32', 0, scale, 'f16')}>", {}).element
+    leaves = np.random.default_rng(0).integers([-20, 90, -190], [127, 190, 0], (40, 3)).astype(np.int32)
+    found, _ = bounds.quantized_sum(exactly(leaves), np.int32(0), element, True)
+    least, greatest = extremes_of_all_trees(leaves, element)
+    assert np.all((found.low <= least) & (greatest <= found.high) & (found.high - found.low < 4000))
+    # The bound counts on this: two inits do all that any number of them can.
+    values = [np.arange(-32000, 32000).astype(np.float16).astype(np.int32)]
+    for _ in range(3):
+        values.append(dequantize_op_quantize(np.positive, values[-1:], [element], element))
+    assert np.array_equal(values[2], values[3])
+
+
 def verdicts(text, *arguments, claims):
     return [qreduce.judge(text, *arguments, claim=[claim]).verdict for claim in claims]
 
@@ -66,6 +80,7 @@ def verdicts(text, *arguments, claims):
         (fold(4096, "bf16", init="0.0"), np.ones(4096, ml_dtypes.bfloat16), [255, 8192]),
         (fold(4096, "bf16", init="0.0"), np.linspace(0, 1, 4096).astype(ml_dtypes.bfloat16), [100, 6144]),
         (fold(20000, "bf16", init="0.0"), np.ones(20000, ml_dtypes.bfloat16), [1e5]),
+        (fold(65536, quant("i8", 0, 0.05), quant("i32", 0, 0.05)), [127] * 65536, [7_800_000, 8_800_000]),
         (fold(999, Q8), [10, -10] * 499 + [100], [60, 101]),
         (fold(1000, Q8), [100, 100, -100] + [1, -1] * 498 + [0], [26, 101]),
         (fold(999, "f32", op="multiply", init="1.0"), [0.5] * 999, [1e-3, -1e-40, np.nan]),
@@ -82,6 +97,13 @@ def test_a_clearly_wrong_result_is_illegal(text, x, wrong):
 def test_a_long_scatter_cannot_more_than_double_its_updates():
     text, ones = program("scatter", 20000, "bf16", init=0.0), np.ones(20000, ml_dtypes.bfloat16)
     assert verdicts(text, ones, [0] * 20000, claims=[[256], [45000.0]]) == ["legal", "illegal"]
+
+
+@pytest.mark.parametrize("element", ["i4", "ui8", "i32", "f32"])
+def test_many_updates_that_are_subtracted_are_decided(element):
+    text = program("scatter", 50, element, reducer="subtract", init=7.0 if element == "f32" else 7)
+    (right,) = qreduce.run(text, [3] * 50, [0] * 50)
+    assert verdicts(text, [3] * 50, [0] * 50, claims=[right, [int(right[0]) + 1]]) == ["legal", "illegal"]
 
 
 def test_a_quantized_selection_is_decided_in_a_long_window():
