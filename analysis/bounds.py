@@ -11,9 +11,9 @@ import numpy as np
 from ..dialect.rounding import round_to_float
 from ..dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ..interpreter.kernels.tiling import pairwise
-from ..spec.arithmetic import float_info
+from ..spec.arithmetic import float_info, has_infinity
 from ..spec.conversion import saturate, widen
-from .possible import Bounds, Possible, anything, exactly, has_infinity
+from .possible import Bounds, Possible, anything, exactly
 from .stalling import greatest_sum, least_sum
 
 _F64_ROUNDOFF = 2.0**-53

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..dialect.types import Array, ScalarType
-from ..spec.arithmetic import float_info
+from ..spec.arithmetic import float_info, has_infinity
 from ..spec.conversion import to_bits, total_order_key, widen
 
 FIXED, TANGLED = -1, -2  # an element that depends on no reduction's choice, and one that depends on several
@@ -116,10 +116,6 @@ def anything(type: ScalarType) -> Bounds:
         info = float_info(type.part)
         low, high = (-np.inf, np.inf) if has_infinity(type.part) else (info.min, info.max)
     return Bounds(np.array(low, type.dtype), np.array(high, type.dtype), np.array(type.kind in ("float", "complex")))
-
-
-def has_infinity(type: ScalarType) -> bool:
-    return bool(np.isinf(np.array(np.inf, np.float32).astype(type.dtype)))
 
 
 def hull(values: Array, type: ScalarType) -> Bounds:

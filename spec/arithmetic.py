@@ -275,5 +275,10 @@ def float_info(type: ScalarType) -> Any:
     return ml_dtypes.finfo(type.dtype)  # type: ignore[no-untyped-call]
 
 
+@cache
+def has_infinity(type: ScalarType) -> bool:
+    return bool(np.isinf(np.array(np.inf, np.float32).astype(type.dtype)))
+
+
 def complex_of(part: ScalarType) -> ScalarType | None:
     return SCALAR_TYPES.get(f"complex<{part}>")

@@ -60,7 +60,8 @@ def load(tmp_path_factory):
 def test_every_type_in_either_byte_order_and_memory_order(load, save, type):
     values = np.array([[1, 0, 1], [0, 0, 1]]).astype(type.dtype)
     values = values + 2j if type.kind == "complex" else values
-    swapped = values.byteswap().view(values.dtype.newbyteorder(">")) if values.itemsize > 1 else values
+    words = values.view(f"u{values.real.itemsize}")  # ml_dtypes 0.5 cannot swap its own types
+    swapped = words.byteswap().view(values.dtype.newbyteorder(">")) if values.itemsize > 1 else values
     for array in (values, np.asfortranarray(values), swapped):
         assert_same_bits(qreduce.run(identity(tensor((2, 3), type)), *load(saved(save, array)))[0], values)
 

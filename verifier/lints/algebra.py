@@ -8,6 +8,7 @@ import numpy as np
 
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType, QuantizedType, shape_text
+from ...spec.arithmetic import has_infinity
 from ...spec.conversion import constant, widen
 from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter
@@ -18,7 +19,7 @@ from .folds import Fold
 from .graph import Node
 from .growth import growth_of
 from .hazard import INIT, ORDER, Hazard
-from .intervals import as_array, finite, has_infinity, of_type, point, zero_point_of
+from .intervals import as_array, finite, of_type, point, zero_point_of
 from .trials import Lanes, Outcome, Trial, combinations, samples, value_text
 
 _MOST_PAIRS = 256

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -142,7 +142,12 @@ def _is_padded(op: ReduceWindow) -> bool:
 def _in_steps(stored: Interval, source: ElementType, accumulator: ElementType) -> Interval:
     """Converted to the accumulator's type as if that had no limits. An unbounded end becomes `HUGE`."""
     if source != accumulator and isinstance(accumulator, QuantizedType):
-        real = to_expressed(as_array(stored, source), source)
-        ends = np.nan_to_num(np.rint(scale_and_shift(real, accumulator)).astype(np.float64), nan=float(HUGE))
-        stored = spanning(map(int, ends))
+        stored = _requantized(stored, source, accumulator)
     return stored.plus(point(-zero_point_of(accumulator))).clipped(CHECKED)
+
+
+@lru_cache(maxsize=256)
+def _requantized(stored: Interval, source: ElementType, accumulator: QuantizedType) -> Interval:
+    real = to_expressed(as_array(stored, source), source)
+    ends = np.nan_to_num(np.rint(scale_and_shift(real, accumulator)).astype(np.float64), nan=float(HUGE))
+    return spanning(map(int, ends))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import float_info
-from ...spec.conversion import constant, native_dtype, widen
+from ...spec.conversion import native_dtype, widen
 
 Number: TypeAlias = int | float
 
@@ -97,11 +97,6 @@ def as_array(numbers: Iterable[Number], element: ElementType) -> Array:
 def finite(type: ScalarType) -> Interval:
     limits = float_info(type)
     return Interval(float(limits.min), float(limits.max))
-
-
-@cache
-def has_infinity(type: ScalarType) -> bool:
-    return math.isinf(float(constant(math.inf, type)))
 
 
 @cache
