@@ -13,7 +13,7 @@ from . import tiling
 from .chains import Arrays
 from .conversions import promotion
 from .folding import Leaves, fold
-from .monoids import Folding, monoid_of
+from .monoids import Folding, Monoid, monoid_of
 from .reducers import reducers_of
 from .registry import kernel
 from .tiling import Box, boxes, each
@@ -34,15 +34,19 @@ def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, 
     """Reduce one value from each member of a group."""
     (reducer,) = reducers_of(op.reducer, frame)
     conversion, shape, size = promotion(element, op.accumulators[0]), values[0].shape, values[0].size
-    if size and (monoid := monoid_of(reducer, Folding(values, conversion, len(values), None, frame.schedule))):
+
+    def run(monoid: Monoid) -> Array:
         result = np.empty(shape, conversion.destination.dtype)
 
         def total_of(box: Box) -> None:
             monoid.finish(monoid.combined(monoid.lift(sliced(x, box)) for x in values), sliced(result, box))
 
         each(total_of, boxes(shape, 2 * tiling.TILE), size * len(values))
-        if monoid.holds(result):
-            return result
+        return result
+
+    monoid = monoid_of(reducer, Folding(values, conversion, len(values), None, frame.schedule)) if size else None
+    if monoid and (result := monoid.result(run)) is not None:
+        return result
 
     def read(members: Box, lanes: Box) -> Arrays:
         parts = [sliced(x, lanes) for x in values[members[0]]]

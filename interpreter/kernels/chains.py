@@ -19,6 +19,7 @@ Arrays: TypeAlias = Sequence[Array]
 Rows: TypeAlias = Callable[[int, int], Arrays]  # the tile from one step up to another
 
 CHUNK = 64  # the steps that one lane of a speculation takes
+FEWEST_ABREAST = 8  # lanes; NumPy takes fewer quicker one after another than row by row
 _MOST_SCALAR_LANES = 4
 _MOST_NARROW_LANES = 64  # beyond this, a call on one row does enough work to pay for itself
 _GUESSES = 3
@@ -63,7 +64,7 @@ def _by_ufunc(ufunc: np.ufunc, state: Array, tile: Array, states: Array | None) 
             state = ufunc(state, row, out=states[i] if states is not None else state if i else None)
         return state
     rows = np.concatenate([state[None], tile])
-    if states is None and rows.shape[1] >= 8:
+    if states is None and rows.shape[1] >= FEWEST_ABREAST:
         # NumPy sums pairwise only along the axis that is contiguous. Across it, it takes row after row.
         return np.asarray(ufunc.reduce(rows, 0, rows.dtype, initial=None))
     ufunc.accumulate(rows, 0, rows.dtype, out=rows)

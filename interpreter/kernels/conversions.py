@@ -8,7 +8,7 @@ import numpy as np
 
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import Elementwise
-from ...spec.conversion import from_bits, to_bits
+from ...spec.conversion import from_bits, to_bits, widen
 from ...spec.windows import sliced
 from . import tiling
 from .functions import converter
@@ -30,7 +30,7 @@ class Conversion:
         if self.line is None:
             return self.table.take(to_bits(x, self.source), mode="wrap")
         slope, intercept = self.line
-        y = x.astype(self.destination.dtype)
+        y = widen(x, self.source).astype(self.destination.dtype)
         if slope != 1:
             y *= wrapped(slope, self.destination)
         if intercept:
@@ -48,19 +48,19 @@ class Conversion:
 
     @cached_property
     def _integers(self) -> Array | None:
-        """The table, if it leads from NumPy's own integers to others."""
-        is_integral = self.source.dtype.kind in "biu" and self.destination.dtype.kind in "iu"
+        """The table, if it leads from integers to NumPy's own."""
+        is_integral = self.source.kind in ("boolean", "signed", "unsigned") and self.destination.dtype.kind in "iu"
         return self.table if is_integral else None
 
     @cached_property
     def line(self) -> tuple[int, int] | None:
         """The slope and the intercept, if the function is a line in the destination's wrapping arithmetic."""
         if self.function is np.asarray:
-            return (1, 0) if self.source.dtype.kind in "iu" else None
+            return (1, 0) if self.source.is_integer else None
         if (table := self._integers) is None:
             return None
         slope = int(table[1]) - int(table[0])
-        guess = self._arguments.astype(table.dtype) * wrapped(slope, self.destination) + table[0]
+        guess = widen(self._arguments, self.source).astype(table.dtype) * wrapped(slope, self.destination) + table[0]
         return (slope, int(table[0])) if np.array_equal(guess, table) else None
 
     @cached_property
@@ -95,7 +95,7 @@ def promotion(source: ElementType, destination: ElementType) -> Conversion:
 
 def survey(look: Callable[[Array], T], arrays: Sequence[Array]) -> list[T]:
     """What `look` sees in each tile of the arrays."""
-    tiles = [sliced(x, box) for x in map(collapsed, arrays) for box in boxes(x.shape, 4 * tiling.TILE)]
+    tiles = [sliced(x, box) for x in map(collapsed, arrays) for box in boxes(x.shape, 4 * tiling.TILE // x.itemsize)]
     return each(look, tiles, sum(tile.size for tile in tiles))
 
 

@@ -11,7 +11,7 @@ from ...spec.reduction import empty_results
 from ...spec.schedules import Blocked, Schedule, Sequential, Tree
 from ...spec.windows import sliced
 from . import tiling
-from .chains import Arrays, Rows, left_fold
+from .chains import FEWEST_ABREAST, Arrays, Rows, left_fold
 from .conversions import Source
 from .reducers import Reducer
 from .tiling import Box, boxes, boxes_between, contiguous, each, pairwise, shape_of
@@ -56,6 +56,8 @@ def fold(reducer: Reducer, leaves: Leaves, init: Arrays | None, schedule: Schedu
     # Across memory, a tile needs some height to use the cache lines that it loads.
     height = 2 if not leaves.is_transposed else 512 if reducer.is_ufunc and type(schedule) is Sequential else 32
     most_lanes = tiling.TILE // max(min(height, count), 1)
+    if height == 512 and results[0].size < FEWEST_ABREAST and count > height:
+        most_lanes = 1  # each is read where it lies
 
     def fold_box(lanes: Box) -> None:
         shape = shape_of(lanes)

@@ -1,13 +1,18 @@
 """Left folds of a quantized `add` along few lanes. Each gives None where it would not give the definition's bits."""
 
+import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from ...dialect.types import F32, F64, Array, QuantizedType
+from ...spec.arithmetic import float_info
 from ...spec.quantization import dequantize, parameters, quantize
 from .quantized import extremes, only_saturates, sums_exactly
 from .tiling import pairwise
+
+T = TypeVar("T")
 
 _MOST_SCALAR_LANES = 48
 
@@ -54,8 +59,8 @@ def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
     # Python's own floats compare quicker than NumPy's.
     top, bottom, up, down, has_zero = float(high), float(low), float(whole), -float(whole), bool(zero)
     for lane, column in enumerate(addends[:-1].T):
-        total = totals[lane]
-        for addend in column.flat:
+        done, total = _last_saturation(type, int(state[lane]), tile[:-1, lane], (least, greatest)) or (0, totals[lane])
+        for addend in column[done:].flat:
             x = (total + addend) / scale
             if has_zero:
                 x += zero
@@ -70,3 +75,23 @@ def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
                 total = (x - zero if has_zero else x) * scale
         totals[lane] = total
     return quantize(totals + addends[-1], type)
+
+
+def _last_saturation(type: QuantizedType, start: int, column: Array, limits: tuple[T, T]) -> tuple[int, T] | None:
+    """A number of steps after which the sum is surely at one of its limits, whatever they lose, and that limit.
+
+    A step adds at least its addend less `error`, but for the clamp at the top. So where the sum of those is highest,
+    the state is at the top if that sum alone would bring it there. The same holds for the bottom.
+    """
+    info, zero = float_info(type.expressed), type.zero_points[0]
+    reach, scale = max(-type.storage.min, type.storage.max) + abs(zero), float(type.expressed_scales[0])
+    if type.bits > 32 or len(column) < 2 or not float(info.smallest_normal) <= scale <= float(info.max) / (4 * reach):
+        return None
+    # Each of seven roundings loses half an eps of its result, and those results are at most 11 times `reach` in all.
+    error = math.ceil(6 * float(info.eps) * reach) + 1
+    addends, found = np.subtract(column, zero, dtype=np.int64), []
+    for sign, stored, limit in ((-1, type.min, limits[0]), (1, type.max, limits[1])):
+        sums = (sign * addends - error).cumsum()
+        if sums[step := int(sums.argmax())] >= sign * (stored - start):
+            found.append((step + 1, limit))
+    return max(found, default=None)

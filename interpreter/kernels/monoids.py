@@ -3,7 +3,8 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,7 +25,11 @@ class Monoid(NamedTuple):
     dtype: np.dtype[Any]
     lift: Elementwise
     finish: Callable[[Array, Array], object]
-    holds: Callable[[Array], bool] = lambda result: True  # what can be told only from the result
+    review: Callable[[Array, "Run"], Array | None] = lambda result, run: result  # what only the result can tell
+
+    def result(self, run: "Run") -> Array | None:
+        """What `run` makes with this monoid, unless that turns out not to be the region's result."""
+        return self.review(run(self), run)
 
     def combined(self, parts: Iterable[Array]) -> Array:
         """The total of lifted arrays of one shape. It may be the only one of them."""
@@ -33,6 +38,9 @@ class Monoid(NamedTuple):
         for i, part in enumerate(remaining):
             total = np.asarray(self.ufunc(total, part, out=total if i else None, dtype=self.dtype, casting="unsafe"))
         return total
+
+
+Run: TypeAlias = Callable[[Monoid], Array]  # a kernel's pass over its elements
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,10 @@ class Folding:
     count: int
     init: Array | None
     schedule: Schedule
+
+    @cached_property
+    def bounds(self) -> tuple[int, int]:
+        return self.conversion.bounds(self.arrays)
 
     def inits(self, neutral: Callable[[Any], Any]) -> int:
         """How often the schedule uses init, or 0 if that changes nothing."""
@@ -62,25 +74,24 @@ def monoid_of(reducer: Reducer, folding: Folding) -> Monoid | None:
         return None
     if element.kind == "float":
         return _float_extreme(ufunc, element.storage, folding) if reducer.operation in EXTREMES else None
-    if element.dtype.kind not in "biu":
-        return None
-    if ufunc is np.add:
-        return _exact_sum(element, folding)
-    if reducer.operation in EXTREMES:
+    if reducer.operation in EXTREMES and element.storage.is_integer:
         return _integer_extreme(ufunc, element, folding)
+    if ufunc is np.add and element.dtype.kind in "iu":
+        return _exact_sum(element, folding)
     return Monoid(ufunc, element.dtype, folding.conversion, _with_init(ufunc, folding)) if reducer.is_ufunc else None
 
 
 def _with_init(
     ufunc: np.ufunc, folding: Folding, neutral: Any = None, lower: Elementwise = np.asarray
 ) -> Callable[[Array, Array], object]:
-    neutral = np.array(ufunc.identity).astype(folding.conversion.destination.dtype) if neutral is None else neutral
+    type = folding.conversion.destination
+    neutral = np.array(ufunc.identity).astype(type.dtype) if neutral is None else neutral
     inits = folding.inits(lambda init: init == neutral)
     if not inits or folding.init is None:
         return lambda total, out: np.copyto(out, lower(total), "unsafe")
-    init = widen(folding.init, folding.conversion.destination)
+    init = widen(folding.init, type)
     repeated = ufunc.reduce(np.broadcast_to(init, inits), dtype=init.dtype)
-    return lambda total, out: np.copyto(out, ufunc(lower(total), repeated), "unsafe")
+    return lambda total, out: np.copyto(out, ufunc(widen(lower(total), type), repeated), "unsafe")
 
 
 def _float_extreme(ufunc: np.ufunc, type: ScalarType, folding: Folding) -> Monoid:
@@ -89,15 +100,30 @@ def _float_extreme(ufunc: np.ufunc, type: ScalarType, folding: Folding) -> Monoi
     def lift(x: Array) -> Array:
         return widen(folding.conversion(x), type)
 
-    def holds(result: Array) -> bool:
-        if not any(survey(lambda tile: (widen(tile, type) == 0).any(), [result])):
-            return True
-        if folding.init is not None and has_negative_zero(widen(folding.init, type)):
-            return False
-        return not any(survey(lambda tile: has_negative_zero(lift(tile)), folding.arrays))
+    def review(result: Array, run: Run) -> Array:
+        if any(survey(lambda tile: (widen(tile, type) == 0).any(), [result])) and has_a_negative_zero():
+            np.copyto(result, run(zeros()), where=widen(result, type) == 0)
+        return result
 
-    neutral = np.float32(-np.inf if ufunc is np.maximum else np.inf)
-    return Monoid(ufunc, native_dtype(type), lift, _with_init(ufunc, folding, neutral), holds)
+    def has_a_negative_zero() -> bool:
+        if folding.init is not None and has_negative_zero(widen(folding.init, type)):
+            return True
+        return any(survey(lambda tile: has_negative_zero(lift(tile)), folding.arrays))
+
+    def zeros() -> Monoid:
+        """Where the extreme is a zero, it has the least bits: unsigned for `maximum`, and signed for `minimum`."""
+        bits = np.dtype(f"{'u' if ufunc is np.maximum else 'i'}{dtype.itemsize}")
+        has_init = folding.inits(lambda init: widen(init, type) != 0)
+
+        def finish(total: Array, out: Array) -> None:
+            if has_init and folding.init is not None:
+                total = np.minimum(total, widen(folding.init, type).view(bits))
+            out[...] = total.view(dtype)
+
+        return Monoid(np.minimum, bits, lambda x: lift(x).view(bits), finish)
+
+    dtype, neutral = native_dtype(type), np.float32(-np.inf if ufunc is np.maximum else np.inf)
+    return Monoid(ufunc, dtype, lift, _with_init(ufunc, folding, neutral), review)
 
 
 def _integer_extreme(ufunc: np.ufunc, element: ElementType, folding: Folding) -> Monoid | None:
@@ -106,19 +132,22 @@ def _integer_extreme(ufunc: np.ufunc, element: ElementType, folding: Folding) ->
     if isinstance(element, QuantizedType) and not keeps_order(element):
         return None
 
-    def holds(result: Array) -> bool:
-        return (
-            not isinstance(element, QuantizedType)
-            or compares_as_stored(element)
-            or round_trips(element, *extremes(result))
-        )
+    def review(result: Array, run: Run) -> Array | None:
+        if isinstance(element, QuantizedType) and not compares_as_stored(element):
+            return result if round_trips(element, *extremes(result)) else None
+        return result
 
-    bounds = conversion.bounds(()) if conversion.source.bits <= 8 else (storage.min, storage.max)
-    neutral = bounds[ufunc is np.minimum]
+    bounds = folding.bounds if conversion.source.bits <= 8 else (storage.min, storage.max)
+    neutral, source = bounds[ufunc is np.minimum], conversion.source
     if conversion.is_monotone:
-        finish = _with_init(ufunc, folding, neutral, conversion)
-        return Monoid(ufunc, conversion.source.dtype, np.asarray, finish, holds)
-    return Monoid(ufunc, element.dtype, conversion, _with_init(ufunc, folding, neutral), holds)
+        finish = _with_init(ufunc, folding, neutral, lambda total: conversion(total.astype(source.dtype, copy=False)))
+        return Monoid(ufunc, native_dtype(source), _widening(source), finish, review)
+    finish = _with_init(ufunc, folding, neutral)
+    return Monoid(ufunc, native_dtype(storage), lambda x: widen(conversion(x), storage), finish, review)
+
+
+def _widening(type: ScalarType) -> Elementwise:
+    return np.asarray if type.dtype == native_dtype(type) else lambda x: widen(x, type)
 
 
 def _exact_sum(element: ElementType, folding: Folding) -> Monoid | None:
@@ -126,7 +155,7 @@ def _exact_sum(element: ElementType, folding: Folding) -> Monoid | None:
     inits, count = folding.inits(lambda init: init == zero), folding.count
     init = int(folding.init) - zero if inits and folding.init is not None else 0
     if isinstance(element, QuantizedType):
-        low, high = (bound - zero for bound in folding.conversion.bounds(folding.arrays))
+        low, high = (bound - zero for bound in folding.bounds)
         least, greatest = count * min(low, 0) + inits * min(init, 0), count * max(high, 0) + inits * max(init, 0)
         addend = max(-low, high) if type(folding.schedule) is Sequential else max(-least, greatest)
         if not sums_exactly(element, least, greatest, addend):
@@ -149,4 +178,4 @@ def wrapping_sum(conversion: Conversion, count: int, offset: int, type: ScalarTy
         if addend:
             out += addend
 
-    return Monoid(np.add, dtype, np.asarray if conversion.line else conversion, finish)
+    return Monoid(np.add, dtype, _widening(source) if conversion.line else conversion, finish)

@@ -121,4 +121,5 @@ def compares_as_stored(type: QuantizedType) -> bool:
 
 def extremes(x: Array) -> tuple[int, int]:
     """The least and the greatest of some integers."""
+    x = x if x.dtype.kind in "biu" else x.astype(np.int8)  # NumPy is slow on narrower ones
     return int(x.min()), int(x.max())

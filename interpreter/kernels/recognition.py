@@ -8,14 +8,17 @@ from ...dialect.types import F32, F64, I1, ElementType, QuantizedType
 from ...spec.companions.elementwise import Arithmetic, Compare, Convert, Select
 from ...spec.pointwise import Pointwise
 from ...spec.regions import Lanewise, Step
-from .quantized import compares_as_stored
+from .quantized import compares_as_stored, round_trips
 
 _COMMUTATIVE = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
 _ON_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
 
 
 class Selection(NamedTuple):
-    """A region that keeps the greater or the lesser value, with its index if it has one. NaN is not described."""
+    """A region that keeps the greater or the lesser value, with its index if it has one.
+
+    It says nothing of NaN, nor of stored values that change when they are dequantized and quantized.
+    """
 
     value: int  # the position among the inputs; the other one is the index
     extreme: str  # "maximum" or "minimum"
@@ -74,7 +77,8 @@ def operation_of(body: Lanewise, element: ElementType) -> str | None:
             return op.label
         if op.label in _COMMUTATIVE and sorted(steps[0].reads) == [0, 1]:
             return _ON_BOOLEANS.get(op.label, op.label) if element is I1 else op.label
-    if element.kind != "float" and (selection := selection_of(body, (element,))):
+    picks_as_stored = compares_as_stored(element) if isinstance(element, QuantizedType) else element.kind != "float"
+    if picks_as_stored and (selection := selection_of(body, (element,))):
         return selection.extreme
     return _through_a_wider_type(steps, element) if len(steps) == 4 else None
 
@@ -101,11 +105,12 @@ def selection_of(body: Lanewise, elements: tuple[ElementType, ...]) -> Selection
     left, right = np.array([0, 1, 1]), np.array([1, 0, 1])  # less, greater and equal
     for value in range(len(elements)):
         sides = [
-            (np.repeat if position == value else np.tile)(side, 3).astype(element.dtype)
+            ((np.repeat if position == value else np.tile)(side, 3) + _trial_base(element)).astype(element.dtype)
             for side in (left, right)
             for position, element in enumerate(elements)
         ]
-        results = [result.astype(int).reshape(3, 3).tolist() for result in body.bind({})(*sides)]
+        outcomes = zip(body.bind({})(*sides), elements, strict=True)
+        results = [(x.astype(int) - _trial_base(element)).reshape(3, 3).tolist() for x, element in outcomes]
         for extreme, winner, indices in (("maximum", 1, (right, left)), ("minimum", 0, (left, right))):
             if results[value] != [[winner] * 3, [winner] * 3, [1] * 3]:
                 continue
@@ -117,9 +122,15 @@ def selection_of(body: Lanewise, elements: tuple[ElementType, ...]) -> Selection
     return None
 
 
+def _trial_base(element: ElementType) -> int:
+    """The trials use this stored value and the next."""
+    return max(min(element.max - 1, 0), element.min) if isinstance(element, QuantizedType) else 0
+
+
 def _is_ordered(element: ElementType) -> bool:
     if isinstance(element, QuantizedType):
-        return compares_as_stored(element)
+        base = _trial_base(element)
+        return element.bits >= 8 and abs(base) < 1 << 62 and round_trips(element, base, base + 1)
     return element.bits >= (16 if element.kind == "float" else 8) and element.kind != "complex"
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...dialect.types import Array, QuantizedType
@@ -13,7 +14,7 @@ from .folding import fold, leaves_of
 from .monoids import Folding, monoid_of
 from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
-from .selections import select
+from .selections import is_picked_as_stored, select
 from .totals import sum_by_chunks, totals
 
 if TYPE_CHECKING:
@@ -39,11 +40,11 @@ def reduce_axes(reducer: Reducer, sources: Sequence[Source], rank: int, init: Ar
     if x.size:
         folding = Folding([x], conversion, math.prod(x.shape[:rank]), init[0], schedule)
         if monoid := monoid_of(reducer, folding):
-            if monoid.holds(result := totals(monoid, x, rank, element.dtype)):
+            if (result := monoid.result(partial(totals, x=x, rank=rank, dtype=element.dtype))) is not None:
                 return [result]
         elif reducer.operation == "add" and isinstance(element, QuantizedType) and element.bits >= 8:
             if (total := sum_by_chunks(element, folding, rank)) is not None:
                 return [total]
-        elif reducer.selection and folding.count >= _FEWEST_SELECTED:
+        elif reducer.selection and folding.count >= _FEWEST_SELECTED and is_picked_as_stored(reducer, sources, init):
             return select(reducer, sources, rank, init, schedule)
     return fold(reducer, leaves_of(sources, rank), init, schedule)

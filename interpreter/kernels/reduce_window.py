@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ...dialect.types import Array
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.reduction import empty_results
-from ...spec.windows import WindowAxis, dilated, evenly, pad, sliced
+from ...spec.windows import WindowAxis, dilated, evenly, pad, require_bounded, sliced
 from . import tiling
 from .chains import Arrays
 from .conversions import Source
@@ -21,7 +22,7 @@ from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
 from .scans import scanned
 from .tiling import Box, along, each, shape_of
-from .windows import require_bounded, sliding
+from .windows import sliding
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
@@ -80,7 +81,8 @@ def _dense(
     (x, conversion), size, lanes = padded[0], math.prod(axis.size for axis in window), math.prod(shape)
     if size <= 16 or size * lanes > 2 * x.size:  # otherwise it is a reduce in all but name
         monoid = monoid_of(reducer, Folding([x], conversion, size, init[0], frame.schedule))
-        if monoid and monoid.holds(result := _separable(monoid, x, window, shape, conversion.destination.dtype)):
+        run = partial(_separable, x=x, window=window, shape=shape, dtype=conversion.destination.dtype)
+        if monoid and (result := monoid.result(run)) is not None:
             return [result]
     require_bounded(size, lanes, x.size, frame.limits)
     views = [Source(sliding(x, window, shape), conversion) for x, conversion in padded]

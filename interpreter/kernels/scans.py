@@ -45,6 +45,8 @@ def _is_commutative(reducer: Reducer, folding: Folding) -> bool:
     element = reducer.elements[0]
     if isinstance(element, QuantizedType) and reducer.operation in EXTREMES:
         return compares_as_stored(element)
+    if isinstance(element, QuantizedType) and folding.init != element.zero_points[0]:
+        return False  # a saturated init is its own double, and yet padding with it changes a sum
     return monoid_of(reducer, folding) is not None
 
 

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ...dialect.types import Array
 from ...spec.ops.scatter import Scatter
-from ...spec.reduction import empty_results
 from ...spec.schedules import SEQUENTIAL, Schedule, Sequential, Tree
 from ...spec.windows import sliced
 from . import tiling
@@ -16,7 +15,8 @@ from .chains import Arrays
 from .conversions import Source
 from .reducers import Reducer, by_parts, sources_of
 from .registry import kernel
-from .tiling import boxes, contiguous
+from .tiling import Box, along, boxes, contiguous, each
+from .update_orders import permutation_in_parts
 from .updating import update_rows
 
 if TYPE_CHECKING:
@@ -29,65 +29,51 @@ def scatter(op: Scatter, operands: Sequence[Array], frame: "Frame") -> list[Arra
     inputs, updates = sources_of(op, operands[:count]), sources_of(op, operands[count + 1 :])
 
     def run(part: Reducer) -> Arrays:
-        results = empty_results(operands[0].shape, part.elements)
-        if results[0].size:
-            for box in boxes(results[0].shape, tiling.TILE):
-                for result, (x, conversion) in zip(results, part.own(inputs), strict=True):
-                    result[box] = conversion(sliced(x, box))
-            if operands[-1].size:
-                _apply(op, part, results, operands[count], part.own(updates), frame)
+        results = [_converted_copy(source) for source in part.own(inputs)]
+        if results[0].size and operands[-1].size:
+            _apply(op, part, results, operands[count], part.own(updates), frame.schedule)
         return results
 
     return by_parts(op, frame, run)
 
 
+def _converted_copy(source: Source) -> Array:
+    x, conversion = source
+    result = np.empty(x.shape, conversion.destination.dtype)
+
+    def fill(box: Box) -> None:
+        result[box] = conversion(sliced(x, box))
+
+    each(fill, boxes(x.shape, tiling.TILE) if x.size else [], x.size)
+    return result
+
+
 def _apply(
-    op: Scatter, reducer: Reducer, results: Arrays, indices: Array, updates: Sequence[Source], frame: "Frame"
+    op: Scatter, reducer: Reducer, results: Arrays, indices: Array, updates: Sequence[Source], schedule: Schedule
 ) -> None:
     """The axes of the window that no index moves are the columns of a table, and every other position is a row."""
     shape, update_shape = results[0].shape, updates[0].array.shape
-    is_any_order = reducer.is_ufunc and results[0].dtype.kind in "biu"
-    schedule = SEQUENTIAL if is_any_order else frame.schedule
-    columns = dict(zip(op.index_map.spanned_dims(len(shape)), op.update_window_dims, strict=True))
-    if type(schedule) in (Sequential, Tree):
-        columns = {axis: d for axis, d in columns.items() if axis not in op.scatter_dims_to_operand_dims}
-    else:  # each column has an order of its own
+    if reducer.is_ufunc and results[0].dtype.kind in "biu":  # any order gives the same
+        schedule = SEQUENTIAL
+    window = dict(zip(op.index_map.spanned_dims(len(shape)), op.update_window_dims, strict=True))
+    columns = {axis: d for axis, d in window.items() if axis not in op.scatter_dims_to_operand_dims}
+    if type(schedule) not in (Sequential, Tree):  # each column has an order of its own
         columns = {}
-        frame.memory.reserve(24 * updates[0].array.size, "the order of its updates")
     row_axes = [axis for axis in range(len(shape)) if axis not in columns]
     row_dims = [d for d in range(len(update_shape)) if d not in columns.values()]
-    row_shape, width = [update_shape[d] for d in row_dims], math.prod(update_shape[d] for d in columns.values())
+    width = math.prod(update_shape[d] for d in columns.values())
 
     reached = [slice(update_shape[columns[axis]] if axis in columns else None) for axis in range(len(shape))]
     views = [sliced(result, reached).transpose([*row_axes, *columns]) for result in results]
     tables = [contiguous(view).reshape(-1, width) for view in views]
     arranged = [x.transpose([*row_dims, *columns.values()])[None] for x, _ in updates]
+    rows = arranged[0].shape[: 1 + len(row_dims)]
+    axes = [_axis(op, indices, axis, shape[axis], window, row_dims, rows) for axis in row_axes]
 
-    one_column = [size if d in row_dims else 1 for d, size in enumerate(update_shape)]
-    positions = op.index_map.positions(indices, op.scatter_indices, one_column, len(shape))
-    terms = [
-        [
-            np.broadcast_to(term, one_column).reshape(1, *row_shape)
-            for term in positions[axis]
-            if term.size > 1 or term.any()
-        ]
-        for axis in row_axes
-    ]
     # Beside a wide row its index is small, and in one batch each target is read only once.
-    most = math.prod(row_shape) if width * arranged[0].itemsize >= 64 else tiling.TILE
-    for batch in _batches((1, *row_shape), most, schedule):
+    for batch in _batches(rows, math.prod(rows) if width * arranged[0].itemsize >= 64 else tiling.TILE, schedule):
         values = [contiguous(x[batch]).reshape(-1, width) for x in arranged]
-        targets, is_inside = None, None
-        for i, parts in enumerate(terms):
-            if parts:
-                position = sum((part[batch] for part in parts[1:]), parts[0][batch]).reshape(-1)
-                size, stride = shape[row_axes[i]], math.prod(views[0].shape[i + 1 : len(row_axes)])
-                if position.view(np.uint64).max() >= size:
-                    is_inside = (position.view(np.uint64) < size) & (is_inside is None or is_inside)
-                position = position * stride if stride > 1 else position
-                targets = position if targets is None else targets + position
-        if targets is None:
-            targets = np.zeros(len(values[0]), np.int64)
+        targets, is_inside = _targets(axes, rows, batch, len(values[0]))
         if is_inside is not None:
             targets, values = targets[is_inside], [x[is_inside] for x in values]
         sources = [Source(x, conversion) for x, (_, conversion) in zip(values, updates, strict=True)]
@@ -95,6 +81,53 @@ def _apply(
     for view, table in zip(views, tables, strict=True):
         if not view.flags.c_contiguous:
             view[...] = table.reshape(view.shape)
+
+
+class _Axis(NamedTuple):
+    """An axis of the result. A row's position along it is its start, plus its own place along `offset_dim`."""
+
+    size: int
+    starts: Array | None  # a view of the indices, with the shape of the rows
+    offset_dim: int | None
+
+
+def _axis(
+    op: Scatter, indices: Array, axis: int, size: int, window: dict[int, int], row_dims: list[int], rows: Sequence[int]
+) -> _Axis:
+    starts, dim, vector_dim = None, window.get(axis), op.index_vector_dim
+    if axis in op.scatter_dims_to_operand_dims:
+        component = list(op.scatter_dims_to_operand_dims).index(axis)
+        starts = along(indices, vector_dim, component) if vector_dim < indices.ndim else indices
+        repeated = [1 + i for i, d in enumerate(row_dims) if d in op.update_window_dims]
+        starts = np.broadcast_to(np.expand_dims(starts, (0, *repeated)), rows)
+    elif axis in op.input_batching_dims:
+        indices_dim = op.scatter_indices_batching_dims[list(op.input_batching_dims).index(axis)]
+        dim = [d for d in row_dims if d not in op.update_window_dims][indices_dim - (indices_dim >= vector_dim)]
+    return _Axis(size, starts, None if dim is None else 1 + row_dims.index(dim))
+
+
+def _targets(axes: Sequence[_Axis], rows: Sequence[int], batch: Any, count: int) -> tuple[Array, Array | None]:
+    """The table's row for each update of a batch, and which of them are in bounds, unless all are."""
+    targets, is_inside, stride = None, None, 1
+    for size, starts, dim in reversed(axes):
+        position = None
+        if starts is not None:
+            own = starts[batch]
+            position = (np.minimum(own, size) if own.dtype == np.uint64 else own).astype(np.int64, copy=False)
+        if dim is not None:
+            offsets = batch[dim]
+            if isinstance(offsets, slice):
+                offsets = np.arange(*offsets.indices(rows[dim])).reshape(-1, *[1] * (len(rows) - 1 - dim))
+                offsets = np.broadcast_to(offsets, np.broadcast_to(0, rows)[batch].shape)
+            position = offsets if position is None else position + offsets  # what overflows is still outside
+        if position is not None:
+            position = position.reshape(-1)
+            if position.view(np.uint64).max() >= size:
+                is_inside = (position.view(np.uint64) < size) & (is_inside is None or is_inside)
+            position = position * stride if stride > 1 else position
+            targets = position if targets is None else targets + position
+        stride *= size
+    return np.zeros(count, np.int64) if targets is None else targets, is_inside
 
 
 def _batches(shape: Sequence[int], most: int, schedule: Schedule) -> Iterator[Any]:
@@ -105,6 +138,5 @@ def _batches(shape: Sequence[int], most: int, schedule: Schedule) -> Iterator[An
         for box in reversed(boxes(shape, most)):
             yield tuple(slice(part.stop - 1, part.start - 1 if part.start else None, -1) for part in box)
     else:
-        order = schedule.permutation(math.prod(shape))
-        for start in range(0, len(order), most):
-            yield np.unravel_index(order[start : start + most], shape)
+        for order in permutation_in_parts(schedule, math.prod(shape)):
+            yield np.unravel_index(order, shape)

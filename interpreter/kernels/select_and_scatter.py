@@ -13,7 +13,7 @@ from ...spec.execution import Computation
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.reduction import empty_results, execute_schedule
 from ...spec.schedules import Schedule, Sequential
-from ...spec.windows import WindowAxis, sliced
+from ...spec.windows import WindowAxis, require_bounded, sliced
 from . import tiling
 from .chains import Arrays
 from .conversions import Source, promotion, survey
@@ -24,7 +24,7 @@ from .reducers import Reducer, Runner, reducers_of, runner_of, sources_of
 from .registry import kernel
 from .tiling import Box, boxes
 from .updating import Group, groups_of, update_rows
-from .windows import require_bounded, sliding
+from .windows import sliding
 
 if TYPE_CHECKING:
     from ..evaluator import Frame

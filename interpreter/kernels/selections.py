@@ -7,19 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from ...dialect.types import Array
+from ...dialect.types import Array, QuantizedType
 from ...spec.conversion import widen
 from ...spec.reduction import empty_results
 from ...spec.schedules import Schedule, Sequential, Tree
 from ...spec.windows import sliced
 from . import tiling
 from .chains import Arrays
-from .conversions import Source
+from .conversions import Source, survey
 from .folding import Leaves, fold, leaves_of, run_length
 from .functions import has_negative_zero
+from .quantized import compares_as_stored, extremes, round_trips
 from .recognition import Selection
 from .reducers import Reducer
 from .tiling import Box, boxes, collapsed, contiguous, each, shape_of
+
+
+def is_picked_as_stored(reducer: Reducer, sources: Sequence[Source], init: Arrays) -> bool:
+    """Whether every quantized value at hand is itself again once a step has picked it."""
+    assert reducer.selection is not None
+    position = reducer.selection.value
+    element, (x, conversion) = reducer.elements[position], sources[position]
+    if not isinstance(element, QuantizedType) or compares_as_stored(element):
+        return True
+    low, high = zip(extremes(init[position]), *survey(lambda tile: extremes(conversion(tile)), [x]), strict=True)
+    return round_trips(element, min(low), max(high))
 
 
 def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> list[Array]:
@@ -42,7 +54,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
             tiles = [Source(_lanes_first(sliced(x, part + box), rank), conversion) for x, conversion in sources]
             values = widen(tiles[selection.value].conversion(contiguous(tiles[selection.value].array)), storage)
             values = values.reshape(width, -1)
-            found = _extremes(selection, tie, values, tiles)
+            found = _winners(selection, tie, values, tiles)
             top = widen(found[selection.value], storage)
             if top.dtype.kind == "f":
                 doubt |= np.isnan(top)
@@ -101,7 +113,7 @@ def _tie_by_place(selection: Selection, sources: Sequence[Source], rank: int) ->
     return {"least": "first", "greatest": "last"}[selection.tie] if ascends else selection.tie
 
 
-def _extremes(selection: Selection, tie: str, values: Array, tiles: Sequence[Source]) -> Arrays:
+def _winners(selection: Selection, tie: str, values: Array, tiles: Sequence[Source]) -> Arrays:
     """The element that each row of `values` keeps. `tiles` have the same elements, with all their axes."""
     find, (width, count) = np.argmax if selection.extreme == "maximum" else np.argmin, values.shape
     places = count - 1 - find(values[:, ::-1], 1) if tie == "last" else find(_without_a_copy(values), 1)

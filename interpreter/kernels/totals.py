@@ -15,7 +15,7 @@ from .quantized import extremes, sums_exactly
 from .tiling import Box, along, boxes, each, strided
 
 _SHORT = 32  # NumPy takes longer to start on an axis than to run along this many elements
-_CHUNKS = (4096, 512, 64, 16)
+_CHUNKS = (4096, 1024, 256, 128, 64, 16)
 
 
 def totals(monoid: Monoid, x: Array, rank: int, dtype: np.dtype[Any]) -> Array:
@@ -72,37 +72,46 @@ def _along_first(monoid: Monoid, x: Array) -> Array:
 
 def sum_by_chunks(element: QuantizedType, folding: Folding, rank: int) -> Array | None:
     """A quantized sum that is too long for the types to bound it, if the sums of its chunks show it to be exact."""
-    (x,), zero = folding.arrays, element.zero_points[0]
-    low, high = (bound - zero for bound in folding.conversion.bounds([x]))
-    low, high = min(low, 0), max(high, 0)
-    size = next((n for n in _CHUNKS if sums_exactly(element, 4 * n * low, 4 * n * high, max(-low, high))), None)
-    if size is None or size >= folding.count:
-        return None
+    zero = element.zero_points[0]
+    low, high = min(folding.bounds[0] - zero, 0), max(folding.bounds[1] - zero, 0)
+    inits = folding.inits(lambda init: init == zero)
+    offset = inits * (int(folding.init) - zero) if folding.init is not None else 0
 
-    def centered_sums(chunks: Array, axis: int) -> Array:
-        """Reduce the folded axes after `axis`."""
+    def is_exact(least: int, greatest: int, size: int) -> bool:
+        """Given the extremes at the chunks' ends. To stray further from those, a sum could not get back in time."""
+        stray = size * (high - low) // 4 + 1
+        least, greatest, addend = min(least, 0) - stray, max(greatest, 0) + stray, max(-low, high)
+        if type(folding.schedule) is not Sequential:  # a subtree is the difference of two prefixes
+            least, greatest = least - greatest, greatest - least
+            addend = greatest + abs(offset)
+        return sums_exactly(element, least + min(offset, 0), greatest + max(offset, 0), addend)
+
+    bounds = 0, 0
+    for size in _CHUNKS:
+        # The sum of a chunk is taken in the accumulator's type, so that must hold it.
+        fits = element.min <= size * low + zero and size * high + zero <= element.max
+        if size < folding.count and fits and is_exact(*bounds, 2 * size if bounds == (0, 0) else size):
+            sums = _sums_of_chunks(element, folding, rank, size).cumsum(0)
+            if is_exact(*(bounds := extremes(sums)), size):
+                return np.asarray(sums[-1] + offset + zero).astype(element.dtype)
+    return None
+
+
+def _sums_of_chunks(element: QuantizedType, folding: Folding, rank: int, size: int) -> Array:
+    """A row for each chunk of at most `size` steps, with their distances from the zero point summed."""
+    (x,), zero = folding.arrays, element.zero_points[0]
+    axis = next(axis for axis in range(rank) if math.prod(x.shape[axis + 1 : rank]) <= size)
+
+    def summed(chunks: Array) -> Array:
         folded = range(axis + 1, rank + 1)
         count = math.prod(chunks.shape[axis] for axis in folded)
         monoid = wrapping_sum(folding.conversion, count, (1 - count) * zero, element.storage)
         stored = totals(monoid, np.moveaxis(chunks, folded, range(len(folded))), len(folded), element.dtype)
         return stored.astype(np.int64) - zero
 
-    axis = next(axis for axis in range(rank) if math.prod(x.shape[axis + 1 : rank]) <= size)
     length, before, after = x.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
     step = size // math.prod(x.shape[axis + 1 : rank])
     whole = length - length % step
     pieces = [along(x, axis, slice(whole)).reshape(*before, -1, step, *after)]
     pieces.append(along(x, axis, slice(whole, None)).reshape(*before, 1, -1, *after))
-    sums = np.concatenate([centered_sums(piece, axis) for piece in pieces if piece.size], axis)
-    sums = sums.reshape(-1, *x.shape[rank:]).cumsum(0)
-
-    least, greatest = extremes(sums)
-    least, greatest, addend = min(least, 0) + size * low, max(greatest, 0) + size * high, max(-low, high)
-    inits = folding.inits(lambda init: init == zero)
-    offset = inits * (int(folding.init) - zero) if folding.init is not None else 0
-    if type(folding.schedule) is not Sequential:  # a subtree is the difference of two prefixes
-        least, greatest = least - greatest, greatest - least
-        addend = greatest + abs(offset)
-    if not sums_exactly(element, least + min(offset, 0), greatest + max(offset, 0), addend):
-        return None
-    return np.asarray(sums[-1] + offset + zero).astype(element.dtype)
+    return np.concatenate([summed(piece) for piece in pieces if piece.size], axis).reshape(-1, *x.shape[rank:])

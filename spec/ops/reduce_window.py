@@ -1,5 +1,6 @@
 """stablehlo.reduce_window."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -24,7 +25,7 @@ from ..reduction import (
     store,
 )
 from ..signature import Body
-from ..windows import Padding, WindowAxis, is_padding, window_indices
+from ..windows import Padding, WindowAxis, is_padding, require_bounded, window_indices
 
 
 class ReduceWindow(ReductionWithInit, name="reduce_window"):
@@ -66,6 +67,7 @@ class ReduceWindow(ReductionWithInit, name="reduce_window"):
         inputs, init_values = operands[:count], operands[count:]
         body = execution.computation(self.body)
         results = empty_results(self.static_result_shape, self.accumulators)
+        require_bounded(math.prod(self.window_dimensions), results[0].size, inputs[0].size, execution.limits)
         for result_index in np.ndindex(results[0].shape):
             indices = window_indices(self.window, result_index, inputs[0].shape)
             leaves = [self.converted(init_values if index is None else elements_at(inputs, index)) for index in indices]

@@ -1,5 +1,6 @@
 """stablehlo.select_and_scatter."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,7 +15,7 @@ from ..execution import Execution
 from ..predicates import are_positive, has_element, has_one_per_axis, has_shape, have_same_element
 from ..reduction import Reduction, empty_results, execute_schedule, is_reducer, store
 from ..signature import Body, Tensor
-from ..windows import Padding, WindowAxis, is_padding, window_indices
+from ..windows import Padding, WindowAxis, is_padding, require_bounded, window_indices
 
 
 class SelectAndScatter(Reduction, name="select_and_scatter"):
@@ -64,6 +65,7 @@ class SelectAndScatter(Reduction, name="select_and_scatter"):
         def selected(index0: tuple[int, ...], index1: tuple[int, ...]) -> tuple[int, ...]:
             return index0 if select(operand[index0], operand[index1])[0] else index1
 
+        require_bounded(math.prod(self.window_dimensions), source.size, operand.size, execution.limits)
         source_values = defaultdict(list)
         for source_index in np.ndindex(source.shape):
             window = [index for index in window_indices(self.window, source_index, operand.shape) if index is not None]

@@ -21,7 +21,7 @@ from kernel_programs import (
     storage_of,
     window_call,
 )
-from support import assert_same_bits
+from support import assert_same_bits, tensor
 
 import qreduce
 from qreduce.conformance.cases.tensors import element_type
@@ -142,11 +142,12 @@ def test_a_stored_value_outside_a_narrow_range_is_clamped_by_the_step():
         ([-0.0, 2, -2], 1, True),
         ([0.0, -0.0, 0.0], 0.0, False),
         ([0.0, 0.0], -0.0, False),
+        ([-0.0, -0.0], 0.0, False),
     ],
 )
-def test_float_extremes_leave_a_tie_of_zeros_to_the_region(op, element, x, init, holds):
+def test_float_extremes_settle_a_tie_of_zeros_by_its_bits(op, element, x, init, holds):
     taken = reduced(x, element, element, op, float(init))
-    assert "totals" in taken and ("fold" in taken) != holds
+    assert "totals" in taken and "fold" not in taken and ("zeros" in taken) != holds
 
 
 @pytest.mark.parametrize("lanes", [1, 2, 7, 8, 9, 33, 1500])
@@ -301,3 +302,54 @@ def test_a_transposed_tile_whose_stride_is_a_power_of_two(dtype):
     x = noise(6, (3, 20, 256), dtype)[:, :, 7:200].transpose(0, 2, 1)
     assert tiling.contiguous(x).flags.c_contiguous
     np.testing.assert_array_equal(tiling.contiguous(x), x)
+
+
+@few
+@seeds
+@pytest.mark.parametrize(
+    "accumulator",
+    [
+        quantized("i32", 1e-4),
+        quantized("u32", 1e-4, 1 << 30),
+        quantized("i32", 1e-4, 5, "f64", "<-99999999:1073741825>"),
+    ],
+)
+@pytest.mark.parametrize("drift", [-30, 0, 30])
+def test_a_rounding_sum_starts_where_it_last_surely_saturated(accumulator, drift, seed):
+    element = quantized("i8", 3000, drift, element_type(accumulator).expressed.name)
+    taken = reduced(noise(seed, (150, 2)), element, accumulator, "add", drift)
+    assert not drift or "saturating_sum" in taken or "_last_saturation" in taken
+
+
+@pytest.mark.parametrize(
+    ("element", "x", "is_selected"),
+    [
+        (quantized(limits="<-127:127>"), [-127, 5, 127, 127], True),
+        (quantized(limits="<-127:127>"), [-128, -127, -128, -127], False),
+        (quantized("u8", zero=9, limits="<9:200>"), [9, 200, 9, 200], True),
+        (Q32, [-7, 100_000, 100_001, 3], True),
+        (Q32, [-7, 1 << 30, (1 << 30) + 1, 3], False),
+    ],
+)
+def test_argmax_works_on_stored_values_if_those_at_hand_survive_a_step(element, x, is_selected):
+    storage, elements = storage_of(element), [element, "i32"]
+    text = str(reduce_call([4], [0], elements, elements, arg_extreme(element)))
+    plain, cast = tensor([4], storage.name), tensor([4], element)  # only a cast gives values outside a narrow range
+    text = text.replace(f"%x0: {cast}", f"%raw: {plain}")
+    text = text.replace("%y:2 =", f"%x0 = stablehlo.bitcast_convert %raw : ({plain}) -> {cast}\n%y:2 =")
+    taken = agree(text, [x, np.arange(4), max(min(x), element_type(element).min), 0], 16, is_traced=True)
+    assert ("select" in taken) == is_selected
+
+
+def test_a_cumsum_from_the_end_adds_its_saturated_padding():
+    call = window_call([4], [WindowAxis(4, high=3)], [Q16], [Q16], binary("add", Q16))
+    agree(call, [[-1, -2, -3, -4], 32767])
+    assert qreduce.run(str(call), [-1, -2, -3, -4], 32767)[0].tolist() == [32757, 32767, 32767, 32767]
+
+
+@few
+@seeds
+@pytest.mark.parametrize(("op", "accumulator"), [("add", Q32), ("maximum", Q32), ("minimum", quantized("i4"))])
+def test_four_bit_storage_has_the_closed_forms_too(op, accumulator, seed):
+    taken = reduced(noise(seed, (30, 2)) >> 4, quantized("i4"), accumulator, op, seed % 8)
+    assert "totals" in taken and "fold" not in taken

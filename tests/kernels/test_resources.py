@@ -13,6 +13,7 @@ from kernel_programs import (
     quantized,
     reduce_call,
     row_scatter_call,
+    scatter_call,
     select_call,
     storage_of,
     window_call,
@@ -23,6 +24,8 @@ import qreduce
 from qreduce.dialect.errors import LimitExceeded
 from qreduce.dialect.limits import Limits
 from qreduce.interpreter.kernels import tiling
+from qreduce.interpreter.kernels.update_orders import permutation_in_parts
+from qreduce.spec.schedules import parse_schedule
 from qreduce.spec.windows import WindowAxis
 
 Q8, Q32 = quantized(zero=3), quantized("i32")
@@ -74,6 +77,33 @@ def test_peak_memory_is_within_three_times_inputs_and_results(call, monkeypatch)
     assert inputs + peak <= 3 * (inputs + sum(x.nbytes for x in results))
 
 
+@pytest.mark.parametrize("schedule", ["sequential", "tree", "blocked:7", "blocked:100000", "random:1"])
+@pytest.mark.parametrize(
+    ("index", "count", "width"), [("i8", LONG // 4, 1), ("ui16", LONG // 128, 32), ("i8", 1, LONG // 4)]
+)
+def test_scatter_holds_neither_wide_indices_nor_its_whole_order(schedule, index, count, width, monkeypatch):
+    monkeypatch.setattr(tiling, "TILE", 1 << 11)
+    shape, axes = ([1, width], [0, 1]) if count == 1 else ([100, width], [0])
+    numbers = {"update_window_dims": [1], "inserted_window_dims": [0], "scatter_dims_to_operand_dims": axes}
+    indices, body = ((count, len(axes)), index), binary("maximum", Q8)
+    call = scatter_call(shape, indices, (count, width), [Q8], [Q8], body, **numbers, index_vector_dim=1)
+    module, arguments = qreduce.parse(str(call)), [np.zeros(shape, storage_of(e).dtype) for shape, e in call.operands]
+    (result,), peak = allocated(lambda: qreduce.run(module, *arguments, schedule=schedule))
+    inputs = sum(x.nbytes for x in arguments)
+    assert inputs + peak <= 3 * (inputs + result.nbytes)
+
+
+@pytest.mark.parametrize(
+    "schedule", ["blocked:1", "blocked:7", "blocked:50", "blocked:5000", "random:0", f"random:{HUGE}"]
+)
+@pytest.mark.parametrize("count", [1, 49, 1000])
+def test_the_order_in_parts_is_the_schedules(schedule, count, monkeypatch):
+    monkeypatch.setattr(tiling, "TILE", 16)
+    parts = list(permutation_in_parts(parse_schedule(schedule), count))
+    assert all(0 < len(part) <= 16 for part in parts)
+    assert np.concatenate(parts).tolist() == parse_schedule(schedule).permutation(count).tolist()
+
+
 def test_broadcasts_and_what_feeds_a_reduction_are_never_stored():
     narrow, wide = tensor((2048, 2048), "i8"), tensor((2048, 2048), "i32")
     module = qreduce.parse(f"""func.func @main(%x: {narrow}, %row: tensor<2048xi32>) -> (tensor<i32>, tensor<i32>) {{
@@ -122,16 +152,19 @@ def test_enormous_padding_strides_and_dilations_cost_nothing(axis, element):
 
 
 @pytest.mark.parametrize("axis", [WindowAxis(HUGE, low=HUGE), WindowAxis(500_000, low=500_000, high=500_000)])
-def test_an_enormous_window_is_refused_before_it_is_folded(axis):
+@pytest.mark.parametrize("engine", ["fast", "definition"])
+def test_an_enormous_window_is_refused_before_it_is_folded(axis, engine):
     call = window_call([4], [axis], ["f32"], ["f32"], binary("add", "f32"))
     with pytest.raises(LimitExceeded, match=r"reduce_window: folding windows of .* --max-loop-steps"):
-        qreduce.run(str(call), [1, 2, 4, 8], 1)
+        qreduce.run(str(call), [1, 2, 4, 8], 1, engine=engine)
 
 
 def test_select_never_visits_padding():
     axis = WindowAxis(HUGE, 1, HUGE - 2, 0)
     call = select_call([4], [axis], "i32", "i32", predicate("GE", "i32"), binary("add", "i32"))
     assert qreduce.run(str(call), [1, 5, 2, 7], [10, 20, 40], 0)[0].tolist() == [0, 30, 0, 40]
+    with pytest.raises(LimitExceeded, match="--max-loop-steps"):  # the definition does
+        qreduce.run(str(call), [1, 5, 2, 7], [10, 20, 40], 0, engine="definition")
 
 
 def test_selecting_from_enormous_overlapping_windows_is_refused():
