@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...dialect.attributes import Dense
 from ...dialect.types import ElementType, QuantizedType
+from ...spec.arithmetic import has_infinity
 from ...spec.companions.sources import Constant, Iota
 from ...spec.conversion import constant
 from ...spec.pointwise import Pointwise
@@ -23,7 +24,6 @@ from .intervals import (
     Interval,
     Number,
     as_array,
-    has_infinity,
     of_array,
     of_type,
     point,
