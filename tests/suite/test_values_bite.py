@@ -105,7 +105,8 @@ def narrow_accumulator(patch, op, kind):
             is_hit = region is self.reducer and element.kind == kind and len(self.reduced) == 1
             return (lambda *values: [narrowed(exact(*values)[0])]) if is_hit else exact
 
-        return original(self, operands, SimpleNamespace(computation=computation, schedule=execution.schedule))
+        narrow = SimpleNamespace(computation=computation, schedule=execution.schedule, limits=execution.limits)
+        return original(self, operands, narrow)
 
     around(patch, CORE_OPS[op], "evaluate", evaluate)
 
