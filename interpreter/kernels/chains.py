@@ -44,14 +44,14 @@ def advance(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None
     scalars, element = reducer.runner.on_scalars, reducer.elements[0]
     if scalars is None or width > _MOST_NARROW_LANES or height < 8:
         return _by_rows(reducer, state, tile, states)
-    sum_type = element if reducer.operation == "add" and isinstance(element, QuantizedType) else None
-    if sum_type and (sums := exact_prefix_sums(sum_type, state[0], tile[0])) is not None:
-        if states:
-            states[0][...] = sums
-        return [sums[-1]]
-    for long_sum in (saturating_sum, rounded_sum):
-        if sum_type and not states and (total := long_sum(sum_type, state[0], tile[0])) is not None:
-            return [total]
+    if reducer.operation == "add" and isinstance(element, QuantizedType):
+        if (sums := exact_prefix_sums(element, state[0], tile[0])) is not None:
+            if states:
+                states[0][...] = sums
+            return [sums[-1]]
+        for long_sum in () if states else (saturating_sum, rounded_sum):
+            if (total := long_sum(element, state[0], tile[0])) is not None:
+                return [total]
     if height >= 8 * CHUNK and height * width >= CHUNK * CHUNK:
         done, state = _speculate(reducer, state, tile, states)
         tile, states = [x[done:] for x in tile], states and [x[done:] for x in states]

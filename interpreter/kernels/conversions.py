@@ -11,7 +11,7 @@ from ...spec.arithmetic import Elementwise
 from ...spec.conversion import from_bits, to_bits, widen
 from ...spec.windows import sliced
 from . import tiling
-from .functions import converter
+from .functions import converter, has_negative_zero
 from .quantized import extremes
 from .tiling import boxes, collapsed, each
 
@@ -47,17 +47,12 @@ class Conversion:
         return from_bits(np.arange(1 << self.source.bits), self.source)
 
     @cached_property
-    def _integers(self) -> Array | None:
-        """The table, if it leads from integers to NumPy's own."""
-        is_integral = self.source.kind in ("boolean", "signed", "unsigned") and self.destination.dtype.kind in "iu"
-        return self.table if is_integral else None
-
-    @cached_property
     def line(self) -> tuple[int, int] | None:
         """The slope and the intercept, if the function is a line in the destination's wrapping arithmetic."""
         if self.function is np.asarray:
             return (1, 0) if self.source.is_integer else None
-        if (table := self._integers) is None:
+        is_integral = self.source.kind in ("boolean", "signed", "unsigned") and self.destination.dtype.kind in "iu"
+        if not is_integral or (table := self.table) is None:
             return None
         slope = int(table[1]) - int(table[0])
         guess = widen(self._arguments, self.source).astype(table.dtype) * wrapped(slope, self.destination) + table[0]
@@ -65,9 +60,12 @@ class Conversion:
 
     @cached_property
     def is_monotone(self) -> bool:
-        if self.function is np.asarray or (table := self._integers) is None:
-            return self.function is np.asarray
-        ascending = np.roll(table, self.source.min)
+        """Whether it keeps the order of integers. Among floats, that rules out NaN and -0."""
+        if self.function is np.asarray or not self.source.is_integer or self.table is None:
+            return self.function is np.asarray and self.source.is_integer
+        ascending = np.roll(widen(self.table, self.destination), self.source.min)
+        if ascending.dtype.kind == "f" and has_negative_zero(ascending):
+            return False
         return bool((ascending[:-1] <= ascending[1:]).all())
 
     def bounds(self, arrays: Sequence[Array]) -> tuple[int, int]:

@@ -28,7 +28,6 @@ class Leaves(NamedTuple):
 
 def leaves_of(sources: Sequence[Source], rank: int) -> Leaves:
     """Tensors whose first `rank` axes are folded."""
-
     x = sources[0].array
     is_transposed = run_length(x, range(rank)) >= 16
     arranged = np.asarray if x.strides[-1:] == (x.itemsize,) and not is_transposed else contiguous
@@ -54,9 +53,10 @@ def fold(reducer: Reducer, leaves: Leaves, init: Arrays | None, schedule: Schedu
     if not results[0].size:
         return results
     # Across memory, a tile needs some height to use the cache lines that it loads.
-    height = 2 if not leaves.is_transposed else 512 if reducer.is_ufunc and type(schedule) is Sequential else 32
+    is_one_call = leaves.is_transposed and reducer.is_ufunc and type(schedule) is Sequential  # for a whole tile
+    height = 512 if is_one_call else 32 if leaves.is_transposed else 2
     most_lanes = tiling.TILE // max(min(height, count), 1)
-    if height == 512 and results[0].size < FEWEST_ABREAST and count > height:
+    if is_one_call and results[0].size < FEWEST_ABREAST and count > height:
         most_lanes = 1  # each is read where it lies
 
     def fold_box(lanes: Box) -> None:
@@ -79,7 +79,7 @@ def fold(reducer: Reducer, leaves: Leaves, init: Arrays | None, schedule: Schedu
             result[lanes] = value.reshape(shape)
 
     # Threads pay only where NumPy's calls are long, and a region that is not lanewise runs in the interpreter.
-    has_long_calls = most_lanes >= tiling.TILE // 4 or height == 512
+    has_long_calls = most_lanes >= tiling.TILE // 4 or is_one_call
     is_shared = has_long_calls and reducer.runner.on_scalars and type(schedule) in (Sequential, Tree, Blocked)
     each(fold_box, boxes(leaves.lanes, most_lanes), count * results[0].size if is_shared else 0)
     return results

@@ -23,7 +23,7 @@ def array_function(op: Pointwise) -> Elementwise:
     if isinstance(op, UniformQuantize | UniformDequantize):
         return converter(elements[0], result, rank)
     if op.label in ("maximum", "minimum") and result in (F32, F64):
-        return partial(_float_extreme, getattr(np, op.label), op.function)
+        return partial(_unless_negative_zero, getattr(np, op.label), op.function)
     if isinstance(op, IsFinite) or not is_quantized(op):
         return choose if isinstance(op, Select) else op.function
     if on_stored := _on_stored_integers(op):
@@ -67,7 +67,7 @@ def has_negative_zero(x: Array) -> bool:
     return int(x.view(f"i{x.itemsize}").min(initial=0)) == -1 << 8 * x.itemsize - 1
 
 
-def _float_extreme(ufunc: np.ufunc, definition: Elementwise, lhs: Array, rhs: Array) -> Any:
+def _unless_negative_zero(ufunc: np.ufunc, definition: Elementwise, lhs: Array, rhs: Array) -> Any:
     """NumPy's differs only in that it takes -0 for +0."""
     is_in_doubt = max(lhs.size, rhs.size) < _LARGE or has_negative_zero(lhs) or has_negative_zero(rhs)
     return (definition if is_in_doubt else ufunc)(lhs, rhs)

@@ -101,33 +101,39 @@ def _float_extreme(ufunc: np.ufunc, type: ScalarType, folding: Folding) -> Monoi
         return widen(folding.conversion(x), type)
 
     def review(result: Array, run: Run) -> Array:
-        if any(survey(lambda tile: (widen(tile, type) == 0).any(), [result])) and has_a_negative_zero():
+        if any(survey(has_losing_zero, [result])) and (ufunc is np.maximum or meets_negative_zero()):
             np.copyto(result, run(zeros()), where=widen(result, type) == 0)
         return result
 
-    def has_a_negative_zero() -> bool:
-        if folding.init is not None and has_negative_zero(widen(folding.init, type)):
-            return True
-        return any(survey(lambda tile: has_negative_zero(lift(tile)), folding.arrays))
+    def has_losing_zero(tile: Array) -> bool:
+        """NumPy gives one of the elements, so the zero that would win a tie is right."""
+        tile = widen(tile, type)
+        return has_negative_zero(tile) if ufunc is np.maximum else not tile.view(f"u{tile.itemsize}").min()
+
+    def meets_negative_zero() -> bool:
+        return is_init_negative_zero or any(survey(lambda tile: has_negative_zero(lift(tile)), folding.arrays))
 
     def zeros() -> Monoid:
         """Where the extreme is a zero, it has the least bits: unsigned for `maximum`, and signed for `minimum`."""
         bits = np.dtype(f"{'u' if ufunc is np.maximum else 'i'}{dtype.itemsize}")
-        has_init = folding.inits(lambda init: widen(init, type) != 0)
+        is_init_used = folding.inits(lambda init: widen(init, type) != 0)
 
         def finish(total: Array, out: Array) -> None:
-            if has_init and folding.init is not None:
+            if is_init_used and folding.init is not None:
                 total = np.minimum(total, widen(folding.init, type).view(bits))
             out[...] = total.view(dtype)
 
         return Monoid(np.minimum, bits, lambda x: lift(x).view(bits), finish)
 
     dtype, neutral = native_dtype(type), np.float32(-np.inf if ufunc is np.maximum else np.inf)
+    is_init_negative_zero = folding.init is not None and has_negative_zero(widen(folding.init, type))
+    if folding.conversion.is_monotone and not is_init_negative_zero:
+        return _extreme_before_conversion(ufunc, folding, neutral)
     return Monoid(ufunc, dtype, lift, _with_init(ufunc, folding, neutral), review)
 
 
 def _integer_extreme(ufunc: np.ufunc, element: ElementType, folding: Folding) -> Monoid | None:
-    """A monotone function can wait until the extreme is found. That of a quantized step must then leave it alone."""
+    """A quantized step is a monotone function, which must leave the extreme alone."""
     conversion, storage = folding.conversion, element.storage
     if isinstance(element, QuantizedType) and not keeps_order(element):
         return None
@@ -138,12 +144,18 @@ def _integer_extreme(ufunc: np.ufunc, element: ElementType, folding: Folding) ->
         return result
 
     bounds = folding.bounds if conversion.source.bits <= 8 else (storage.min, storage.max)
-    neutral, source = bounds[ufunc is np.minimum], conversion.source
+    neutral = bounds[ufunc is np.minimum]
     if conversion.is_monotone:
-        finish = _with_init(ufunc, folding, neutral, lambda total: conversion(total.astype(source.dtype, copy=False)))
-        return Monoid(ufunc, native_dtype(source), _widening(source), finish, review)
+        return _extreme_before_conversion(ufunc, folding, neutral)._replace(review=review)
     finish = _with_init(ufunc, folding, neutral)
     return Monoid(ufunc, native_dtype(storage), lambda x: widen(conversion(x), storage), finish, review)
+
+
+def _extreme_before_conversion(ufunc: np.ufunc, folding: Folding, neutral: Any) -> Monoid:
+    """A monotone conversion can wait until the extreme is found."""
+    conversion, source = folding.conversion, folding.conversion.source
+    finish = _with_init(ufunc, folding, neutral, lambda total: conversion(total.astype(source.dtype, copy=False)))
+    return Monoid(ufunc, native_dtype(source), _widening(source), finish)
 
 
 def _widening(type: ScalarType) -> Elementwise:

@@ -1,4 +1,4 @@
-"""Every pointwise op, uniform_quantize and uniform_dequantize among them, and the constants that they use."""
+"""Every pointwise op, uniform_quantize and uniform_dequantize among them."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ import numpy as np
 
 from ...dialect.types import Array, QuantizedType
 from ...spec.arithmetic import Elementwise
-from ...spec.companions.sources import Constant
 from ...spec.pointwise import Pointwise
 from ...spec.windows import sliced
 from . import tiling
@@ -19,11 +18,6 @@ from .tiling import Box, boxes, collapsed, each
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
-
-
-@kernel(Constant)
-def constant(op: Constant, operands: Sequence[Array], frame: "Frame") -> list[Array]:
-    return [frame.plan.remembered(op.operation, lambda: op.evaluate(operands, frame)[0])]
 
 
 @kernel(Pointwise)

@@ -21,8 +21,7 @@ from .reduce import reduce_axes
 from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
 from .scans import scanned
-from .tiling import Box, along, each, shape_of
-from .windows import sliding
+from .tiling import Box, along, each, shape_of, sliding
 
 if TYPE_CHECKING:
     from ..evaluator import Frame

@@ -67,12 +67,10 @@ class Reducer:
     def is_ufunc(self) -> bool:
         """Whether `ufunc` gives the region's bits, whatever the values."""
         element = self.elements[0]
-        if element.kind in ("float", "complex"):
-            return element.bits >= 16 and self.operation in (
-                "add",
-                "subtract",
-                *["multiply"] * (element.kind == "float"),
-            )
+        if element.kind == "float":
+            return element.bits >= 16 and self.operation in ("add", "subtract", "multiply")
+        if element.kind == "complex":
+            return self.operation in ("add", "subtract")
         return self.ufunc is not None and element.kind != "quantized" and element.dtype.kind in "biu"
 
     def as_ufunc(self, start: Array, values: Array, most: int) -> tuple[np.ufunc, Array] | None:

@@ -22,9 +22,8 @@ from .functions import choose
 from .quantized import keeps_order
 from .reducers import Reducer, Runner, reducers_of, runner_of, sources_of
 from .registry import kernel
-from .tiling import Box, boxes
+from .tiling import Box, boxes, sliding
 from .updating import Group, groups_of, update_rows
-from .windows import sliding
 
 if TYPE_CHECKING:
     from ..evaluator import Frame

@@ -81,9 +81,8 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
             index: tuple[Any, ...] = (*part, *[place[box] for place in places])
             return [conversion(contiguous(x[index])) for x, conversion in sources]
 
-        for result, value in zip(
-            results, fold(reducer, Leaves(steps, (int(doubtful),), read), init, schedule), strict=True
-        ):
+        folded = fold(reducer, Leaves(steps, (int(doubtful),), read), init, schedule)
+        for result, value in zip(results, folded, strict=True):
             result[places] = value
     return results
 

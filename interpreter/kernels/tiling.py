@@ -14,7 +14,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from ...dialect.types import Array
-from ...spec.windows import sliced
+from ...spec.windows import WindowAxis, sliced
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -78,6 +78,14 @@ def strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """`as_strided`, for ml_dtypes' types too. A stride that is never taken is left out, as it may be too large."""
     strides = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
     return np.lib.stride_tricks.as_strided(x.view(f"V{x.itemsize}"), shape, strides, writeable=False).view(x.dtype)
+
+
+def sliding(x: Array, window: Sequence[WindowAxis], shape: Sequence[int]) -> Array:
+    """A view with the axes of one window, but for those of size 1, and then the axes that count the windows."""
+    pairs = list(zip(window, x.strides, strict=True))
+    within = [(axis.size, axis.window_dilation * stride) for axis, stride in pairs if axis.size > 1]
+    strides = [stride for _, stride in within] + [axis.stride * stride for axis, stride in pairs]
+    return strided(x, [*[size for size, _ in within], *shape], strides)
 
 
 def contiguous(x: Array) -> Array:
