@@ -47,18 +47,25 @@ def typed(shape, element):
 
 
 def random(shape, element, seed=0):
-    """Standard normal floats, or integers whose mean is the zero point."""
+    """Standard normal floats, or integers whose mean is the zero point: 128, if they are unsigned."""
     rng, dtype = np.random.default_rng(seed), element_type(element).dtype
     if dtype.kind == "f":
         return rng.standard_normal(shape, dtype)
+    if dtype.kind == "u":
+        return rng.integers(1, 255, shape, dtype, endpoint=True)
     return rng.integers(2 * ZERO_POINT - 127, 127, shape, dtype, endpoint=True)
+
+
+def _fold_job(call, shape, element):
+    """An init that cannot be written as a constant is an argument."""
+    return Job(program(call), [random(shape, element), *[t.arrays[0] for t in call.parameters.values() if t.arrays]])
 
 
 def reduce(shape, axes, element, accumulator, combiner="add", init=0):
     operands = {"input": typed(shape, element), "init": data(element, init)}
     result = typed([size for axis, size in enumerate(shape) if axis not in axes], accumulator)
     call = Call("reduce", operands, result, {"dimensions": axes}, [Region(accumulator, combiner)])
-    return Job(program(call), [random(shape, element)])
+    return _fold_job(call, shape, element)
 
 
 def argmax(shape):
@@ -88,17 +95,16 @@ def argmax(shape):
     return Job(text, [random(shape, "f32")])
 
 
-def pooled(shape):
-    return tuple((n - size) // stride + 1 for n, size, stride in zip(shape, WINDOW, STRIDES, strict=True))
+def pooled(shape, window=WINDOW, strides=STRIDES):
+    return tuple((n - size) // stride + 1 for n, size, stride in zip(shape, window, strides, strict=True))
 
 
-POOLING = {"window_dimensions": list(WINDOW), "window_strides": list(STRIDES)}
-
-
-def pool(shape, element, accumulator, combiner, init):
+def pool(shape, element, accumulator, combiner, init, window=WINDOW, strides=STRIDES):
     operands = {"input": typed(shape, element), "init": data(element, init)}
-    call = Call("reduce_window", operands, typed(pooled(shape), accumulator), POOLING, [Region(accumulator, combiner)])
-    return Job(program(call), [random(shape, element)])
+    attributes = {"window_dimensions": list(window), "window_strides": list(strides)}
+    result = typed(pooled(shape, window, strides), accumulator)
+    call = Call("reduce_window", operands, result, attributes, [Region(accumulator, combiner)])
+    return _fold_job(call, shape, element)
 
 
 def cumsum(size, element, accumulator, init=0):
@@ -111,7 +117,8 @@ def cumsum(size, element, accumulator, init=0):
 def max_pool_gradient(shape):
     operands = {"operand": typed(shape, "f32"), "source": typed(pooled(shape), "f32"), "init": data("f32", 0)}
     regions = [Region("f32 f32 -> i1", "GE"), Region("f32")]
-    call = Call("select_and_scatter", operands, typed(shape, "f32"), POOLING, regions)
+    attributes = {"window_dimensions": list(WINDOW), "window_strides": list(STRIDES)}
+    call = Call("select_and_scatter", operands, typed(shape, "f32"), attributes, regions)
     return Job(program(call), [random(shape, "f32"), random(pooled(shape), "f32", 1)])
 
 

@@ -92,8 +92,9 @@ def promotion(source: ElementType, destination: ElementType) -> Conversion:
 
 
 def survey(look: Callable[[Array], T], arrays: Sequence[Array]) -> list[T]:
-    """What `look` sees in each tile of the arrays."""
-    tiles = [sliced(x, box) for x in map(collapsed, arrays) for box in boxes(x.shape, 4 * tiling.TILE // x.itemsize)]
+    """What `look` sees in each tile of the arrays, which are cut as they lie in memory."""
+    arranged = [x.transpose(np.argsort(np.abs(x.strides))[::-1]) for x in map(collapsed, arrays)]
+    tiles = [sliced(x, box) for x in arranged for box in boxes(x.shape, 4 * tiling.TILE // x.itemsize)]
     return each(look, tiles, sum(tile.size for tile in tiles))
 
 

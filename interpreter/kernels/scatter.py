@@ -70,8 +70,11 @@ def _apply(
     rows = arranged[0].shape[: 1 + len(row_dims)]
     axes = [_axis(op, indices, axis, shape[axis], window, row_dims, rows) for axis in row_axes]
 
-    # Beside a wide row its index is small, and in one batch each target is read only once.
-    for batch in _batches(rows, math.prod(rows) if width * arranged[0].itemsize >= 64 else tiling.TILE, schedule):
+    if not all(x.flags.c_contiguous for x in arranged):  # each batch is copied
+        most = min(8 * tiling.TILE // width, tiling.TILE)
+    else:  # beside a wide row its index is small, and in one batch each target is read only once
+        most = math.prod(rows) if width * arranged[0].itemsize >= 64 else tiling.TILE
+    for batch in _batches(rows, most, schedule):
         values = [contiguous(x[batch]).reshape(-1, width) for x in arranged]
         targets, is_inside = _targets(axes, rows, batch, len(values[0]))
         if is_inside is not None:

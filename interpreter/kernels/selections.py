@@ -43,7 +43,8 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
     start = widen(init[selection.value], storage)
     tie, (array, conversion) = _tie_by_place(selection, sources, rank), sources[selection.value]
     is_read_in_place = _lanes_first(array, rank).flags.c_contiguous and conversion.function is np.asarray
-    most = (32 if is_read_in_place and tie == "first" and array.dtype == start.dtype else 4) * tiling.TILE
+    is_one_call = is_read_in_place and tie == "first" and array.dtype == start.dtype  # of NumPy, at memory's speed
+    most = 128 * tiling.TILE // array.itemsize if is_one_call else 4 * tiling.TILE
 
     def select_in(box: Box) -> None:
         width = math.prod(shape_of(box))
@@ -70,7 +71,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
     most_lanes = max(
         min(most // math.prod(steps), tiling.TILE >> 2), min(run_length(array, range(rank, len(shape))), 256)
     )
-    each(select_in, boxes(lanes, most_lanes), math.prod(shape))
+    each(select_in, boxes(lanes, most_lanes), array.nbytes // 16 if is_one_call else array.size)
     doubtful = np.count_nonzero(in_doubt)
     if 2 * doubtful > in_doubt.size:
         return fold(reducer, leaves_of(sources, rank), init, schedule)

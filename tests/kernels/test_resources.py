@@ -104,6 +104,14 @@ def test_the_order_in_parts_is_the_schedules(schedule, count, monkeypatch):
     assert np.concatenate(parts).tolist() == parse_schedule(schedule).permutation(count).tolist()
 
 
+def test_scatter_copies_transposed_updates_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(tiling, "TILE", 1 << 11)
+    module = qreduce.parse(str(row_scatter_call([10, 64], LONG // 64, "i8", "i8", binary("add", "i8"))))
+    rows, updates = np.arange(LONG // 64, dtype=np.int32)[:, None] % 11, np.ones((64, LONG // 64), np.int8).T
+    _, peak = allocated(lambda: qreduce.run(module, np.zeros((10, 64), np.int8), rows, updates))
+    assert peak < updates.nbytes
+
+
 def test_broadcasts_and_what_feeds_a_reduction_are_never_stored():
     narrow, wide = tensor((2048, 2048), "i8"), tensor((2048, 2048), "i32")
     module = qreduce.parse(f"""func.func @main(%x: {narrow}, %row: tensor<2048xi32>) -> (tensor<i32>, tensor<i32>) {{
