@@ -9,7 +9,7 @@ from ...dialect.types import Array
 from ...spec.schedules import Blocked, Random, Schedule
 from . import tiling
 
-_MOST_PASSES = 32  # an update that is being sorted takes about this many bytes
+_MOST_PASSES = 32  # an update that is being sorted takes nearly this many bytes
 
 
 def permutation_in_parts(schedule: Schedule, count: int) -> Iterator[Array]:
@@ -35,14 +35,19 @@ def _by_draws(seed: int, count: int) -> Iterator[Array]:
     """Each pass draws all numbers anew, and sorts those of one range. NumPy's frozen generator has Python's stream."""
     *key, position = random.Random(seed << 64 | count).getstate()[1]
     generator, passes = np.random.RandomState(0), min(-(-count // tiling.TILE), _MOST_PASSES)
-    for number in range(passes):
+
+    def drawn_between(low: float, high: float) -> tuple[Array, Array]:
         generator.set_state(("MT19937", np.array(key, np.uint32), position, 0, 0.0))
         places, kept = [], []
         for start in range(0, count, tiling.TILE):
             draws = generator.random_sample(min(tiling.TILE, count - start))
-            own = np.flatnonzero((number / passes <= draws) & (draws < (number + 1) / passes))
-            places.append(own + start)
+            own = np.flatnonzero((low <= draws) & (draws < high))
+            places.append((own + start).astype(np.int32 if count < 1 << 31 else np.int64))
             kept.append(draws[own])
-        order = np.argsort(np.concatenate(kept), kind="stable")
-        del kept
-        yield np.concatenate(places)[order]
+        return np.concatenate(places), np.concatenate(kept)
+
+    def ordered(places: Array, draws: Array) -> Array:
+        return places[np.argsort(draws, kind="stable")]
+
+    for number in range(passes):
+        yield ordered(*drawn_between(number / passes, (number + 1) / passes))

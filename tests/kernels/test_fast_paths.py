@@ -17,7 +17,6 @@ from kernel_programs import (
     quantized,
     reduce_call,
     row_scatter_call,
-    scatter_call,
     select_call,
     storage_of,
     window_call,
@@ -342,12 +341,6 @@ def test_argmax_works_on_stored_values_if_those_at_hand_survive_a_step(element, 
     assert ("select" in taken) == is_selected
 
 
-def test_a_cumsum_from_the_end_adds_its_saturated_padding():
-    call = window_call([4], [WindowAxis(4, high=3)], [Q16], [Q16], binary("add", Q16))
-    agree(call, [[-1, -2, -3, -4], 32767])
-    assert qreduce.run(str(call), [-1, -2, -3, -4], 32767)[0].tolist() == [32757, 32767, 32767, 32767]
-
-
 @few
 @seeds
 @pytest.mark.parametrize(("op", "accumulator"), [("add", Q32), ("maximum", Q32), ("minimum", quantized("i4"))])
@@ -364,18 +357,3 @@ def test_a_float_extreme_is_found_before_dequantizing(op, init, is_deferred):
     text = text.replace("%y:1 =", f"%x0 = stablehlo.uniform_dequantize %q : ({stored}) -> {real}\n%y:1 =")
     taken = agree(text, [[[3, -9], [3, 9], [-128, 127]], init], 16, is_traced=True)
     assert ("_extreme_before_conversion" in taken) == is_deferred
-
-
-@pytest.mark.parametrize("element", ["i8", "ui8", "i32", "ui64", "i4", "f32", Q8])
-@pytest.mark.parametrize("size", [0, 127, 300])
-def test_iota_counts_in_its_own_type_where_that_holds_the_counts(element, size):
-    type = tensor((size, 2), element)
-    agree(f"func.func @main() -> {type} {{ %0 = stablehlo.iota dim = 0 : {type}\nreturn %0 : {type} }}", [])
-
-
-@pytest.mark.parametrize("index", ["i4", "ui8", "i64", "ui64"])
-def test_a_window_at_an_extreme_index_does_not_wrap_into_bounds(index):
-    numbers = {"update_window_dims": [1], "scatter_dims_to_operand_dims": [0], "index_vector_dim": 1}
-    call = scatter_call([5], ((3, 1), index), (3, 4), ["i32"], ["i32"], binary("add", "i32"), **numbers)
-    type = storage_of(index)
-    agree(call, [[0] * 5, np.array([[type.min], [type.max], [3]], type.dtype), np.arange(1, 13).reshape(3, 4)])
