@@ -70,7 +70,7 @@ class Folding:
 def monoid_of(reducer: Reducer, folding: Folding) -> Monoid | None:
     """There is at least one element for each result."""
     element, ufunc = reducer.elements[0], reducer.ufunc
-    if ufunc is None or ufunc is np.subtract:
+    if ufunc is None or ufunc is np.subtract or element.kind == "complex":
         return None
     if element.kind == "float":
         return _float_extreme(ufunc, element.storage, folding) if reducer.operation in EXTREMES else None

@@ -6,6 +6,7 @@ from kernel_programs import (
     agree,
     binary,
     quantized,
+    reduce_call,
     scatter_call,
     storage_of,
     window_call,
@@ -37,3 +38,11 @@ def test_a_window_at_an_extreme_index_does_not_wrap_into_bounds(index):
     call = scatter_call([5], ((3, 1), index), (3, 4), ["i32"], ["i32"], binary("add", "i32"), **numbers)
     type = storage_of(index)
     agree(call, [[0] * 5, np.array([[type.min], [type.max], [3]], type.dtype), np.arange(1, 13).reshape(3, 4)])
+
+
+@pytest.mark.parametrize("element", ["f32", "bf16", "complex<f32>", "complex<f64>"])
+def test_a_sum_that_rounds_keeps_its_order(element):
+    call = reduce_call([40], [0], [element], [element], binary("add", element))
+    x = np.array([2.0**60, *[1] * 38, -(2.0**60)]).astype(storage_of(element).dtype)
+    assert "totals" not in agree(call, [x, 0], is_traced=True)
+    assert qreduce.run(str(call), x, 0)[0] == 0
