@@ -130,7 +130,9 @@ def _require(holds: Any) -> None:
 
 def _converted_in_blocks(array: Array, element: ElementType) -> Array:
     storage = element.storage
-    if array.dtype == storage.dtype and (element.min, element.max) == (storage.min, storage.max):
+    if array.dtype == storage.dtype and (
+        (element.min, element.max) == (storage.min, storage.max) or _is_within(widen(array, storage), element)
+    ):
         return array
     converted = np.empty(array.size, storage.dtype)
     elements = array.reshape(-1) if array.flags.c_contiguous else array.flat
@@ -155,10 +157,14 @@ def _converted(array: Array, element: ElementType) -> Array:
     if source.kind == "float":
         exact = values.astype(np.float64)
         _require((exact == np.trunc(exact)) & (exact >= float(element.min)) & (exact < float(element.max + 1)))
-    elif values.size and not element.min <= int(values.min()) <= int(values.max()) <= element.max:
+    elif not _is_within(values, element):
         numbers = values.astype(np.uint8) if source.kind == "boolean" else values
         _require((numbers >= element.min) & (numbers <= element.max))
     return np.asarray(convert(array, source, storage))
+
+
+def _is_within(integers: Array, element: ElementType) -> bool:
+    return not integers.size or element.min <= int(integers.min()) <= int(integers.max()) <= element.max
 
 
 def _parts(array: Array, source: ScalarType) -> tuple[Array, Array]:
