@@ -8,6 +8,7 @@ import numpy as np
 
 from ..dialect.diagnostics import Diagnostic
 from ..dialect.errors import InputError, ParseError
+from ..dialect.garbage import no_garbage_collection
 from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.parser import parse_source
 from ..dialect.printer import print_program
@@ -50,6 +51,7 @@ def parse(text: Text, *, name: str | None = None, limits: Limits = DEFAULT_LIMIT
     return Module(source, programs)
 
 
+@no_garbage_collection()
 def verify(
     module: Module | Text,
     *,
@@ -68,6 +70,7 @@ def verify(
     return sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 
+@no_garbage_collection()
 def violations(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
     """What breaks the specification. The numeric lints are left out, as no run waits for them."""
     if grid not in module._violations:

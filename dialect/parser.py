@@ -49,6 +49,7 @@ _EXPECTED = {
 }
 
 
+@no_garbage_collection()
 def parse_source(source: Source, limits: Limits = DEFAULT_LIMITS) -> tuple[list[Program], list[Diagnostic]]:
     """The programs that parse, and one diagnostic for each that does not."""
     if refusal := foreign_format(source.text):
@@ -67,9 +68,8 @@ def parse_source(source: Source, limits: Limits = DEFAULT_LIMITS) -> tuple[list[
 
 def _parse(lexer: Lexer, source: Source) -> list[Program]:
     try:
-        with no_garbage_collection():
-            parsed: Any = _parser().parse(lexer)
-            return assemble([operation for operation in parsed if operation], source, lexer.aliases.attributes)
+        parsed: Any = _parser().parse(lexer)
+        return assemble([operation for operation in parsed if operation], source, lexer.aliases.attributes)
     except lark.UnexpectedToken as error:
         raise _unexpected(error, lexer) from None
     except RecursionError:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ..dialect.attributes import Number
 from ..dialect.diagnostics import Diagnostic
-from ..dialect.garbage import no_garbage_collection
 from ..dialect.program import TERMINATORS, Operation, Program, Region
 from ..spec.companions.parallel import ManualComputation
 from ..spec.op import Op
@@ -18,7 +17,6 @@ from .values import value_faults
 _GRID_ATTRIBUTES = ("mhlo.num_replicas", "mhlo.num_partitions")
 
 
-@no_garbage_collection()
 def verify_program(program: Program, given: DeclaredGrid = UNKNOWN_GRID) -> list[Diagnostic]:
     """Every violation, in the order of the text. A size in `given` overrides the module's own."""
     found = [*_grid_faults(program), *top_level_faults(program)]

@@ -1,7 +1,6 @@
 """Every numeric lint, on a program that has no errors. Callers silence NumPy's float warnings."""
 
 from ...dialect.diagnostics import Diagnostic
-from ...dialect.garbage import no_garbage_collection
 from ...dialect.program import Operation, Program
 from ...spec.process_grid import DeclaredGrid
 from .accumulators import accumulator_hazards
@@ -11,7 +10,6 @@ from .hazard import Hazard
 from .masks import mask_hazards
 
 
-@no_garbage_collection()
 def lint_program(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
     """An op in a function with several callers is reported once, as the first of them that is at fault has it."""
     facts = Facts(program, grid)
