@@ -116,10 +116,7 @@ def assess(request: Request, answer: Answer) -> Trial:
     results = as_given(answer.results, allowed)
     if reason := type_mismatch(results, allowed):
         return Trial("illegal", reason, "type", results)
-    try:
-        judged = judge(module, *arguments, claim=list(results))
-    except InputError as error:  # a stored integer outside its type's range
-        return Trial("illegal", str(error), "range", results)
+    judged = judge(module, *arguments, claim=list(results))
     return Trial(judged.verdict, judged.reason, "value" if judged.verdict == "illegal" else "", results)
 
 

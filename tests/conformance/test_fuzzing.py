@@ -9,9 +9,9 @@ import pytest
 from support import command
 
 import qreduce
-from qreduce.conformance.backends.protocol import Answer, Backend
+from qreduce.conformance.backends.protocol import Answer, Backend, Request
 from qreduce.conformance.findings import read_reproducer
-from qreduce.conformance.fuzzing import campaign
+from qreduce.conformance.fuzzing import assess, campaign
 from qreduce.conformance.generator.choices import Choices
 from qreduce.conformance.generator.ops import GENERATORS, generate, samples_of
 from qreduce.spec.registry import CORE_OPS
@@ -143,3 +143,14 @@ def test_an_unfit_finding_is_exit_2(tmp_path, text, message):
 def test_unfit_options_are_errors(ops, options):
     with pytest.raises(qreduce.InputError):
         qreduce.fuzz(*ops, backend="qreduce", **options)
+
+
+def test_a_stored_integer_outside_its_range_is_an_illegal_value():
+    narrow = "tensor<1x!quant.uniform<i8<-127:127>:f32, 1.0>>"
+    text = f"""func.func @main(%x: tensor<1xf32>) -> {narrow} {{
+      %q = stablehlo.uniform_quantize %x : (tensor<1xf32>) -> {narrow}
+      return %q : {narrow}
+    }}"""
+    trial = assess(Request(text, (np.float32([-500]),)), Answer("done", results=(np.int8([-128]),)))
+    assert (trial.outcome, trial.symptom) == ("illegal", "value")
+    assert trial.reason == "result0[0] is stored -128, but only stored -127 is allowed"
