@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..dialect.program import Operation, Value
-from ..dialect.types import Array, ElementType, TensorType, scalar_tensor
+from ..dialect.types import Array, ElementType, scalar_tensor
 from ..interpreter.evaluator import Frame
 from ..spec.arithmetic import float_info
 from ..spec.batch_norm import BatchNorm, Features
@@ -94,12 +94,9 @@ def _magnitude(tensor: Possible) -> Array:
 
 def batch_norm(op: BatchNorm, operands: Sequence[Possible], frame: Frame, choices: Choices) -> list[Possible]:
     ops = _PossibleFeatures(op, operands[0].low.shape, choices)
-    inputs, outputs = (
-        [t.element for t in ts if isinstance(t, TensorType)] for ts in (op.operand_types, op.result_types)
-    )
     reals: list[Any] = [
         operand if type == ops.type else ops.apply("uniform_dequantize", type, ops.type, operand)
-        for operand, type in zip((operand.untracked() for operand in operands), inputs, strict=True)
+        for operand, type in zip((operand.untracked() for operand in operands), op.operand_elements, strict=True)
     ]
     bounded: Sequence[Any] = op.decomposition(ops, *reals)
 
@@ -111,7 +108,7 @@ def batch_norm(op: BatchNorm, operands: Sequence[Possible], frame: Frame, choice
     runs = [frame.under(schedule=schedule).evaluate(op, [x.value for x in operands]) for schedule in schedules]
     features = choices.of_schedules(op, ops.shape[op.feature_index], schedules)
     results = []
-    for real, type, worlds in zip(bounded, outputs, zip(*runs, strict=True), strict=True):
+    for real, type, worlds in zip(bounded, op.result_elements, zip(*runs, strict=True), strict=True):
         result = real if type == ops.type else ops.apply("uniform_quantize", ops.type, type, real)
         choice = np.expand_dims(features, ops.other_axes) if result.low.ndim > 1 else features
         bounds, why = Bounds(result.low, result.high, result.nan), first_why(operands) or named(op)

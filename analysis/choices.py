@@ -10,7 +10,7 @@ import numpy as np
 from ..dialect.types import Array, ElementType
 from ..spec.op import Op
 from ..spec.schedules import SEQUENTIAL, Random, Schedule, spread
-from .comparing import named
+from .comparing import index_of, named
 from .folds import Fold, Found
 from .possible import MOST_WORLD_ELEMENTS, TANGLED, Bounds, Possible, exactly, first_why, known, padded
 
@@ -104,7 +104,7 @@ class Choices:
     def describe(self, choice: int, option: int) -> str:
         at = self._record_of(choice)
         record, place = self._records[at], choice - self._starts[at]
-        index = [int(i) for i in np.unravel_index(place, record.shape)]
+        index = list(index_of(place, record.shape))
         how = f"the schedule {record.schedules[option if option < len(record.schedules) else 0]}"
         for places, found in record.searches:
             if place in places and 0 <= option - len(record.schedules) < len(found.options[0]):

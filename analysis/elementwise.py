@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.types import Array, ElementType, QuantizedType
+from ..dialect.types import Array, ElementType
 from ..spec.conversion import widen
 from ..spec.pointwise import Pointwise
-from ..spec.quantization import to_expressed, zero_of
+from ..spec.quantization import quantized_dimension, to_expressed, zero_of
 from .latitude import latitude
 from .overflow import WRAPPING
 from .possible import (
@@ -45,7 +45,7 @@ def elementwise(op: Pointwise, operands: Sequence[Possible], why: str) -> Possib
         operands, count = [operand.untracked() for operand in operands], 1
 
     inputs = [padded(operand.worlds, count) for operand in operands]
-    if any(isinstance(e, QuantizedType) and e.dimension is not None for e in (*op.elements, op.result.element)):
+    if op.quantized_axes:
         worlds = np.stack([op.function(*world) for world in zip(*inputs, strict=True)])
     else:
         worlds = np.asarray(op.function(*inputs))
@@ -84,7 +84,7 @@ def _corners(operand: Possible, element: ElementType) -> list[Array]:
     if not operand.why:
         return [operand.value]
     corners, type = [operand.low, operand.high], element.storage
-    if not isinstance(element, QuantizedType) or element.dimension is None:
+    if quantized_dimension(element) is None:
         zero = zero_of(element)
         low, key, high = (order_key(values, type) for values in (operand.low, zero, operand.high))
         if np.any(spans_zero := (low < key) & (key < high)):

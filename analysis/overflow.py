@@ -14,7 +14,7 @@ from ..spec.conversion import convert, widen
 from ..spec.op import Op
 from ..spec.ops.uniform_quantize import UniformQuantize
 from ..spec.pointwise import Pointwise
-from ..spec.quantization import parameters, scale_and_shift, to_expressed
+from ..spec.quantization import parameters, scale_and_shift, to_expressed, zero_point_of
 
 SATURATED, WRAPPED = np.uint8(1), np.uint8(2)
 SOUND = np.uint8(0)
@@ -154,7 +154,7 @@ class Tally:
             for zero in set(type.zero_points):
                 self._reach(values[zero_points == zero], zero)
         else:
-            self._reach(values, type.zero_points[0] if isinstance(type, QuantizedType) else 0)
+            self._reach(values, zero_point_of(type))
 
     def _reach(self, values: Array, zero: int) -> None:
         if values.size == 0:

@@ -11,6 +11,7 @@ from ..dialect.rounding import round_to_float
 from ..dialect.types import Array, ElementType, QuantizedType, ScalarType, TensorType
 from ..spec.arithmetic import float_info, make_complex
 from ..spec.conversion import constant, saturate
+from ..spec.quantization import zero_point_of
 
 Shapes = list[tuple[int, ...]]
 
@@ -128,7 +129,7 @@ class Sampler:
             "equal": lambda: np.full(shape, random.integers(1, extent + 1)),
             "zeros": lambda: np.zeros(shape),
         }
-        zero = element.zero_points[0] if isinstance(element, QuantizedType) else 0
+        zero = zero_point_of(element)
         return saturate(np.asarray(recipes[style]() + float(zero), np.float64), low, high, element.storage)
 
 

@@ -84,8 +84,7 @@ class Statistics(Observer):
 
     def _batch_norm(self, op: BatchNorm, frame: Frame, operands: Sequence[Array]) -> None:
         tallies, type = self._of_results(op, frame), op.operand.element.expressed
-        elements = [tensor.element for tensor in op.operand_types if isinstance(tensor, TensorType)]
-        reals = list(map(to_expressed, operands, elements))
+        reals = list(map(to_expressed, operands, op.operand_elements))
         ops = _WatchedFeatures(type, operands[0].shape, op.feature_index, frame.schedule)
         ops.tally = lambda: self._tally(op, frame, f"sums of {op_name(op)}", type)
         was_finite = all(np.isfinite(widen(real, type)).all() for real in reals)

@@ -76,7 +76,7 @@ def _entries(module: Module, name: str | None) -> list[tuple[Program, Function]]
 
 def _default_entry(program: Program) -> Function:
     functions = list(program.functions.values())
-    public = [f for f in functions if f.operation.attributes.get("sym_visibility", "public") == "public"]
+    public = [f for f in functions if f.is_public]
     if "main" in program.functions:
         return program.functions["main"]
     if len(candidates := public or functions) == 1:

@@ -24,14 +24,14 @@ class Job(NamedTuple):
         return lambda: qreduce.run(module, *self.arguments, **options)
 
 
-def least_times(*actions, turns=9, seconds=3):
+def least_times(*actions, turns=9, seconds=3, clock=time.perf_counter):
     """The actions take turns, so that a busy machine slows them alike. Slow ones get fewer turns."""
     times, deadline = [[] for _ in actions], time.perf_counter() + seconds
     while not times[0] or (len(times[0]) < turns and time.perf_counter() < deadline):
         for own, action in zip(times, actions, strict=True):
-            start = time.perf_counter()
+            start = clock()
             action()
-            own.append(time.perf_counter() - start)
+            own.append(clock() - start)
     return list(map(min, times))
 
 

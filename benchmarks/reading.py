@@ -1,12 +1,15 @@
 """How quickly qreduce reads and starts: `python benchmarks/reading.py`. Each time is the least CPU time of five."""
 
+import math
 import os
 import resource
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
+import jobs
 from tabulate import tabulate
 
 import qreduce
@@ -20,15 +23,7 @@ def cpu_time():
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def least_times(*actions):
-    """The actions take turns, so that a busy machine slows them alike."""
-    times = [[] for _ in actions]
-    for _ in range(5):
-        for own, action in zip(times, actions, strict=True):
-            start = cpu_time()
-            action()
-            own.append(cpu_time() - start)
-    return list(map(min, times))
+least_times = partial(jobs.least_times, turns=5, seconds=math.inf, clock=cpu_time)
 
 
 def lint(program):

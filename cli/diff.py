@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..analysis.diff import CASES
 from ..api.questions import diff
-from ..dialect.diagnostics import printable
+from ..dialect.diagnostics import printable, printable_lines
 from ..files.arrays import numbered, save_arrays
 from . import flags
 from .inputs import read_inputs
@@ -30,7 +30,7 @@ def execute(options: argparse.Namespace) -> int:
     arguments = read_inputs(options.input, flags.limits_of(options))
     search = {name: getattr(options, name) for name in ("cases", "seed", "rtol", "atol")}
     difference = diff(options.first, options.second, *arguments, **search, **flags.call_of(options))
-    print(*map(printable, difference.reason.split("\n")), sep="\n")
+    print(printable_lines(difference.reason))
     if difference.witness is not None and options.witness:
         save_arrays(options.witness, numbered("arg", difference.witness))
         print(printable(f"saved the input as {options.witness}"))

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 
 from .. import __version__
-from ..dialect.diagnostics import printable
+from ..dialect.diagnostics import printable_lines
 from ..dialect.errors import CheckFailed, Deadlock, Error, InvalidProgram
 from ..dialect.limits import DEFAULT_LIMITS
 from .status import COULD_NOT, FOUND, status_of
@@ -136,7 +136,7 @@ def _drop_unwritable_output() -> None:
 
 def _complain(message: str) -> None:
     with suppress(OSError):
-        print("qreduce: error: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+        print(f"qreduce: error: {printable_lines(message)}", file=sys.stderr)
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:

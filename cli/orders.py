@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..analysis.comparing import ATOL, RTOL
 from ..api.questions import orders
-from ..dialect.diagnostics import printable
+from ..dialect.diagnostics import printable_lines
 from . import flags
 from .inputs import read_inputs
 from .status import DONE, FOUND
@@ -28,5 +28,5 @@ def add_tolerance(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     arguments = read_inputs(options.input, flags.limits_of(options))
     report = orders(options.file, *arguments, rtol=options.rtol, atol=options.atol, **flags.call_of(options))
-    print(*map(printable, report.reason.split("\n")), sep="\n")
+    print(printable_lines(report.reason))
     return FOUND if report.differs else DONE

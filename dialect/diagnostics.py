@@ -57,6 +57,10 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def abbreviated(text: str, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 

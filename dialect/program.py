@@ -91,6 +91,10 @@ class Function:
     body: Region | None  # None for a declaration
     operation: Operation
 
+    @property
+    def is_public(self) -> bool:
+        return self.operation.attributes.get("sym_visibility", "public") == "public"
+
 
 @dataclass(eq=False)
 class Program:

@@ -20,6 +20,7 @@ from ..dialect.types import (
 )
 from ..spec.arithmetic import make_complex
 from ..spec.conversion import convert, widen
+from ..spec.predicates import merged
 from .memory import bytes_of
 
 _BLOCK = 1 << 18  # elements; the checks of a conversion take several wide temporaries
@@ -38,9 +39,7 @@ def to_tensor(given: object, type: TensorType, name: str, limits: Limits = DEFAU
     if array.size == 0 and not isinstance(given, np.ndarray) and type.size == 0 and type.is_static:
         limits.require_memory(bytes_of(type), name)
         array = array.reshape(type.static_shape)  # `[]` cannot spell every empty shape
-    if array.ndim != type.rank or any(
-        size not in (None, own) for size, own in zip(type.shape, array.shape, strict=True)
-    ):
+    if merged([type.shape, array.shape]) is None:
         raise InputError(f"{name} has shape {shape_text(array.shape)}, but must be {type}")
     element = type.element
     if isinstance(element, QuantizedType) and element.dimension is not None:

@@ -10,6 +10,7 @@ from ..dialect.types import QuantizedType, Shape, TensorType, TupleType, Type, s
 from ..spec.constraints import Finding
 from ..spec.execution import Datum
 from ..spec.op import Op
+from ..spec.predicates import merged
 from ..spec.process_grid import DeclaredGrid, Grid
 from ..spec.quantized_type import quantized_type_violations
 from .plan import Instruction
@@ -65,8 +66,6 @@ def _mismatch(datum: Datum, type: Type) -> str | None:
         return next(filter(None, map(_mismatch, datum, type.elements)), None)
     assert isinstance(type, TensorType)
     assert datum.dtype == type.element.dtype, f"computed {datum.dtype} for {type}"
-    if datum.shape == type.shape:
-        return None
-    if datum.ndim == type.rank and all(size in (None, own) for size, own in zip(type.shape, datum.shape, strict=True)):
+    if merged([type.shape, datum.shape]) is not None:
         return None
     return f"has shape {shape_text(datum.shape)}, but its type is {type}"

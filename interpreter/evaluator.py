@@ -21,7 +21,7 @@ from .kernels.conversions import Source
 from .kernels.registry import kernel_of
 from .kernels.scalars import on_scalars
 from .meetings import arrival_at, sharing
-from .memory import SMALL, Memory, bytes_of
+from .memory import OUT_OF_MEMORY, SMALL, Memory, bytes_of
 from .options import Options
 from .plan import Plan
 from .processes import Arrival, Coroutine, advance, run_grid
@@ -177,9 +177,7 @@ def _result_bytes(op: Op) -> int:
 def _placed(error: BaseException, op: Op) -> Error:
     """The error with the place of the innermost op that met it."""
     if isinstance(error, MemoryError):
-        error = LimitExceeded(
-            "the machine has no more memory; a lower --max-memory refuses such a job before it starts"
-        )
+        error = LimitExceeded(OUT_OF_MEMORY)
     assert isinstance(error, Error)
     if not hasattr(error, "_op"):
         name = op.name.removeprefix("stablehlo.custom_call")

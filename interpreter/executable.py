@@ -16,7 +16,7 @@ from ..spec.execution import Datum, Invoke, Launch
 from ..spec.process_grid import DeclaredGrid, Grid
 from .arguments import to_tensor
 from .evaluator import Frame
-from .memory import Memory, owner_of
+from .memory import OUT_OF_MEMORY, Memory, owner_of
 from .options import Options
 from .plan import Plan, why_unrunnable
 
@@ -68,7 +68,7 @@ class Executable:
         except RecursionError:
             what = "regions and calls recurse deeper than Python's stack allows, whatever --max-call-depth says"
         except MemoryError:
-            what = "the machine has no more memory; a lower --max-memory refuses such a job before it starts"
+            what = OUT_OF_MEMORY
         raise LimitExceeded(f"{self.program.place(self.function.operation)}: {what}")
 
     def _outer(self, type: TensorType) -> TensorType:

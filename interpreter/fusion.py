@@ -84,10 +84,7 @@ def _feed(value: Value, accumulator: ElementType, producers: dict[Value, Op], re
 
 def _is_uniform(op: Pointwise) -> bool:
     """Whether the op does the same to every element, and has nothing left to check when it runs."""
-    is_per_axis = any(
-        isinstance(e, QuantizedType) and e.dimension is not None for e in (*op.elements, op.result.element)
-    )
-    return not is_per_axis and all(map(is_static, op.operand_types + op.result_types))
+    return not op.quantized_axes and all(map(is_static, op.operand_types + op.result_types))
 
 
 def _splat(value: Value, producers: dict[Value, Op]) -> Array | None:

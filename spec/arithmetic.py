@@ -20,7 +20,7 @@ Elementwise: TypeAlias = Callable[..., Any]
 def arithmetic(name: str, type: ScalarType) -> Elementwise:
     """The op `name` on operands of `type`, with the same bits for a scalar and for each element of an array."""
     if type.kind == "boolean":
-        return _BOOLEAN[name]
+        return _BOOLEAN[ON_BOOLEANS.get(name, name)]
     if type.is_integer:
         if name in _ON_BITS:
             return lambda *operands: from_bits(_ON_BITS[name](type.bits, *[to_bits(x, type) for x in operands]), type)
@@ -49,9 +49,10 @@ def _through(dtype: np.dtype[Any], function: Elementwise, result: ScalarType) ->
     return widened
 
 
+ON_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}  # what these ops mean on i1
 _BOOLEAN: dict[str, Elementwise] = {
-    **dict.fromkeys(("add", "maximum", "or"), np.logical_or),
-    **dict.fromkeys(("multiply", "minimum", "and"), np.logical_and),
+    "or": np.logical_or,
+    "and": np.logical_and,
     "xor": np.logical_xor,
     "not": np.logical_not,
 }

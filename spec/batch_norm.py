@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..dialect.types import Array, ScalarType, TensorType
+from ..dialect.types import Array, ElementType, ScalarType, TensorType
 from .arithmetic import Elementwise, arithmetic
 from .attribute_fields import Float32, Integer
 from .constraints import Findings, Unevaluable
@@ -64,12 +64,17 @@ class BatchNorm(Op):
         """The op on floats."""
         raise NotImplementedError
 
-    def evaluate(
-        self, operands: Sequence[Array], execution: Execution, features: type[Features] = Features
-    ) -> list[Array]:
-        ops = features(self.operand.element.expressed, operands[0].shape, self.feature_index, execution.schedule)
-        inputs = [getattr(self, field.name).element for field in self.operand_fields]
-        outputs = [getattr(self, field.name).element for field in self.result_fields]
+    @property
+    def operand_elements(self) -> list[ElementType]:
+        return [getattr(self, field.name).element for field in self.operand_fields]
+
+    @property
+    def result_elements(self) -> list[ElementType]:
+        return [getattr(self, field.name).element for field in self.result_fields]
+
+    def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
+        ops = Features(self.operand.element.expressed, operands[0].shape, self.feature_index, execution.schedule)
+        inputs, outputs = self.operand_elements, self.result_elements
         return dequantize_op_quantize_results(partial(self.decomposition, ops), operands, inputs, outputs)
 
     def tensors(self, names: str) -> dict[str, TensorType]:

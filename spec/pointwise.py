@@ -7,7 +7,7 @@ from ..dialect.types import Array, ElementType, QuantizedType, Shape, TensorType
 from .arithmetic import Elementwise
 from .execution import Execution
 from .op import Op
-from .quantization import dequantize_op_quantize
+from .quantization import dequantize_op_quantize, quantized_dimension
 from .signature import Tensor
 
 
@@ -24,10 +24,19 @@ class Pointwise(Op):
         return [type.element for type in self.operand_types if isinstance(type, TensorType)]
 
     @cached_property
+    def is_quantized(self) -> bool:
+        return any(isinstance(element, QuantizedType) for element in (*self.elements, self.result.element))
+
+    @cached_property
+    def quantized_axes(self) -> set[int]:
+        """Of the operands and the result that are quantized per axis."""
+        return {axis for axis in map(quantized_dimension, (*self.elements, self.result.element)) if axis is not None}
+
+    @cached_property
     def function(self) -> Elementwise:
         """The op on stored values. Operands that NumPy broadcasts give what their broadcasts would."""
         plain, inputs, output = self.on_plain_values(), self.elements, self.result.element
-        if not any(isinstance(element, QuantizedType) for element in (*inputs, output)):
+        if not self.is_quantized:
             return plain
         return lambda *operands: dequantize_op_quantize(plain, operands, inputs, output)
 

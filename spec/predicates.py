@@ -8,7 +8,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from ..dialect.diagnostics import abbreviated, counted
-from ..dialect.types import ElementType, QuantizedType, Shape, Size, TensorType, TupleType, Type, shape_text
+from ..dialect.program import Region
+from ..dialect.types import (
+    ElementType,
+    FunctionType,
+    QuantizedType,
+    Shape,
+    Size,
+    TensorType,
+    TupleType,
+    Type,
+    scalar_tensor,
+    shape_text,
+)
 from .constraints import Finding, Findings, Unevaluable
 
 
@@ -135,3 +147,9 @@ def has_element(name: str, tensor: TensorType, element: ElementType, source: str
     if tensor.element != element:
         message = f"{name} has elements of {tensor.element}, but {source} is {element}"
         yield Finding(message, f"write {TensorType(tensor.shape, element)}")
+
+
+def has_scalar_type(name: str, region: Region, inputs: Sequence[ElementType], output: ElementType) -> Findings:
+    wanted = FunctionType(tuple(map(scalar_tensor, inputs)), (scalar_tensor(output),))
+    if region.type != wanted:
+        yield Finding(f"{name} has type {region.type}", f"give it the type {wanted}")

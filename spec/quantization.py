@@ -102,3 +102,13 @@ def dequantize_op_quantize_results(
 def zero_of(type: ElementType) -> Array:
     """The stored value that stands for 0 in a plain or per-tensor quantized type."""
     return np.asarray(from_expressed(constant(0, type.expressed), type))
+
+
+def zero_point_of(type: ElementType) -> int:
+    """Of a per-tensor quantized type, and 0 for a plain one."""
+    return type.zero_points[0] if isinstance(type, QuantizedType) else 0
+
+
+def quantized_dimension(type: ElementType) -> int | None:
+    """None unless the type is quantized per axis."""
+    return type.dimension if isinstance(type, QuantizedType) else None

@@ -27,7 +27,7 @@ def top_level_faults(program: Program) -> Iterator[Diagnostic]:
 def function_faults(function: Function, program: Program) -> Iterator[Diagnostic]:
     body, operation, name = function.body, function.operation, f"@{function.name}"
     if body is None:
-        if operation.attributes.get("sym_visibility", "public") == "public":
+        if function.is_public:
             help = "give it a body, or declare it with func.func private"
             yield program.diagnose(operation, "function-signature", f"{name} is public, but has no body", help=help)
         return

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from ...dialect.errors import InputError
+from ...interpreter.kernels.tiling import cores
 from .command import CANNOT_START
 from .isolated import Isolated
 from .own import Own
-from .protocol import Backend, Request, cores
+from .protocol import Backend, Request
 from .worker import COMMAND, PEERS
 
 DEFAULT_TIMEOUT = 30.0

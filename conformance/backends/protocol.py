@@ -1,6 +1,5 @@
 """What a backend is asked, and what it can answer."""
 
-import os
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -43,7 +42,3 @@ def ending(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"
     return f"was ended by {next((known.name for known in signal.Signals if known == -status), f'signal {-status}')}"
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -9,10 +9,11 @@ from jaxlib.mlir.dialects import stablehlo
 
 from ...dialect.type_parser import parse_type
 from ...dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType, TensorType
+from ...interpreter.kernels.tiling import cores
 from ...spec.arithmetic import make_complex
 from ..literals import literal, read_literal
 from .official import context, functions, launches, rejection
-from .protocol import Answer, Request, cores
+from .protocol import Answer, Request
 
 read_literal("dense<0> : tensor<i8>")  # builds the parser here, and not again in every fork
 

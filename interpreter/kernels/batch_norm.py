@@ -21,7 +21,7 @@ from .folding import Leaves, fold
 from .quantized import dequantizer, quantizer
 from .reducers import Reducer, Runner
 from .registry import kernel
-from .tiling import Box, boxes, contiguous, each
+from .tiling import Box, boxes, broadcast_tile, contiguous, each
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
@@ -36,16 +36,12 @@ class _Formula(NamedTuple):
     def tile(self, box: Box) -> Array:
         """A tile that owns its memory is nobody else's, and may be written to."""
         distinct = {id(x): x for x in self.operands}
-        tiles = {key: x.tile(box) if isinstance(x, _Formula) else _part(x, box) for key, x in distinct.items()}
+        tiles = {key: x.tile(box) if isinstance(x, _Formula) else broadcast_tile(x, box) for key, x in distinct.items()}
         operands = [tiles[id(x)] for x in self.operands]
         spare = [tiles[key] for key, x in distinct.items() if isinstance(x, _Formula) and tiles[key].flags.owndata]
         if spare and isinstance(self.function, np.ufunc):
             return np.asarray(self.function(*operands, out=spare[0]))
         return np.asarray(self.function(*operands))
-
-
-def _part(x: Array, box: Box) -> Array:
-    return x[tuple(part if size > 1 else slice(None) for part, size in zip(box, x.shape, strict=False))]
 
 
 def _lazy(function: Elementwise) -> Callable[..., Any]:
@@ -83,7 +79,7 @@ def batch_norm(op: BatchNorm, operands: Sequence[Array], frame: "Frame") -> list
         read = dequantizer(getattr(op, field.name).element)
         inputs.append(_Formula(read, [x.reshape(sizes)]) if field.name in ("operand", "grad_output") else read(x))
     outputs: Sequence[Any] = op.decomposition(_Formulas(op.operand.element.expressed, sizes, frame.schedule), *inputs)
-    elements = [getattr(op, field.name).element for field in op.result_fields]
+    elements = op.result_elements
     result, formula = np.empty(sizes, elements[0].dtype), _Formula(quantizer(elements[0]), outputs[:1])
 
     def fill(box: Box) -> None:

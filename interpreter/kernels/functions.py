@@ -24,7 +24,7 @@ def array_function(op: Pointwise) -> Elementwise:
         return converter(elements[0], result, rank)
     if op.label in ("maximum", "minimum") and result in (F32, F64):
         return partial(_unless_negative_zero, getattr(np, op.label), op.function)
-    if isinstance(op, IsFinite) or not is_quantized(op):
+    if isinstance(op, IsFinite) or not op.is_quantized:
         return choose if isinstance(op, Select) else op.function
     if on_stored := _on_stored_integers(op):
         return on_stored
@@ -33,15 +33,11 @@ def array_function(op: Pointwise) -> Elementwise:
     return lambda *operands: write(plain(*[read(x) for read, x in zip(readers, operands, strict=True)]))
 
 
-def is_quantized(op: Pointwise) -> bool:
-    return any(isinstance(element, QuantizedType) for element in (*op.elements, op.result.element))
-
-
 def is_costly(op: Pointwise) -> bool:
     """Whether the op takes longer than a look-up in a table."""
     if op.label in ("convert", "select", "uniform_dequantize"):
         return False
-    return is_quantized(op) or not isinstance(op.function, np.ufunc)
+    return op.is_quantized or not isinstance(op.function, np.ufunc)
 
 
 def converter(source: ElementType, destination: ElementType, rank: int = 0) -> Elementwise:

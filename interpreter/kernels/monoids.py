@@ -11,6 +11,7 @@ import numpy as np
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import Elementwise
 from ...spec.conversion import native_dtype, widen
+from ...spec.quantization import zero_point_of
 from ...spec.schedules import Blocked, Schedule, Sequential, Tree
 from .conversions import Conversion, survey, wrapped
 from .functions import has_negative_zero
@@ -163,7 +164,7 @@ def _widening(type: ScalarType) -> Elementwise:
 
 
 def _exact_sum(element: ElementType, folding: Folding) -> Monoid | None:
-    zero = element.zero_points[0] if isinstance(element, QuantizedType) else 0
+    zero = zero_point_of(element)
     inits, count = folding.inits(lambda init: init == zero), folding.count
     init = int(folding.init) - zero if inits and folding.init is not None else 0
     if isinstance(element, QuantizedType):

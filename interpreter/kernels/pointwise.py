@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...dialect.types import Array, QuantizedType
+from ...dialect.types import Array
 from ...spec.arithmetic import Elementwise
 from ...spec.pointwise import Pointwise
-from ...spec.windows import sliced
 from . import tiling
 from .conversions import Conversion
 from .functions import array_function, is_costly
 from .registry import kernel
-from .tiling import Box, boxes, collapsed, each
+from .tiling import Box, boxes, broadcast_tile, collapsed, each
 
 if TYPE_CHECKING:
     from ..evaluator import Frame
@@ -26,10 +25,9 @@ def pointwise(op: Pointwise, operands: Sequence[Array], frame: "Frame") -> list[
     if whole.size <= tiling.TILE >> 9:
         return [op.function(*operands)]
     function = frame.plan.remembered(op.operation, lambda: array_function(op))
-    axes = {e.dimension for e in (*op.elements, op.result.element) if isinstance(e, QuantizedType)} - {None}
-    if len(axes) > 1:
+    if len(op.quantized_axes) > 1:
         return [function(*operands)]
-    axis = next(iter(axes), None)
+    axis = next(iter(op.quantized_axes), None)
     operands = [collapsed(operand, keep=axis) for operand in operands]
     shape = np.broadcast_shapes(*[operand.shape for operand in operands])
     varying = [i for i, operand in enumerate(operands) if operand.size > 1]
@@ -60,9 +58,7 @@ def _by_tiles(
 
     def fill(box: Box) -> None:
         box = tuple(slice(None) if axis == whole_axis else part for axis, part in enumerate(box))
-        tiles = [
-            sliced(x, [part if n > 1 else slice(None) for part, n in zip(box, x.shape, strict=False)]) for x in operands
-        ]
+        tiles = [broadcast_tile(x, box) for x in operands]
         if is_ufunc:
             function(*tiles, out=result[box])
         else:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dialect.types import F32, F64, I1, ElementType, QuantizedType
+from ...spec.arithmetic import ON_BOOLEANS
 from ...spec.companions.elementwise import Arithmetic, Compare, Convert, Select
 from ...spec.pointwise import Pointwise
 from ...spec.regions import Lanewise, Step
 from .quantized import compares_as_stored, round_trips
 
 _COMMUTATIVE = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
-_ON_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
 
 
 class Selection(NamedTuple):
@@ -76,7 +76,7 @@ def operation_of(body: Lanewise, element: ElementType) -> str | None:
         if op.label == "subtract" and steps[0].reads == (0, 1):
             return op.label
         if op.label in _COMMUTATIVE and sorted(steps[0].reads) == [0, 1]:
-            return _ON_BOOLEANS.get(op.label, op.label) if element is I1 else op.label
+            return ON_BOOLEANS.get(op.label, op.label) if element is I1 else op.label
     picks_as_stored = compares_as_stored(element) if isinstance(element, QuantizedType) else element.kind != "float"
     if picks_as_stored and (selection := selection_of(body, (element,))):
         return selection.extreme

@@ -15,7 +15,6 @@ from ...spec.execution import Computation
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import dequantize, parameters, quantize
 from ...spec.regions import Lanewise, Step
-from .functions import is_quantized
 
 _ORDER = {
     "EQ": operator.eq,
@@ -67,7 +66,7 @@ def _function_of(step: Step) -> Elementwise:
     if not isinstance(op := step.op, Pointwise):
         return as_on_arrays
     plain = _on_plain_values(op)
-    if plain and not is_quantized(op):
+    if plain and not op.is_quantized:
         return plain
     function = _dequantize_op_quantize(op, plain) if plain else as_on_arrays
     # Equal integers have equal bits, and there are few pairs of bytes.

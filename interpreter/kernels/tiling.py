@@ -67,6 +67,11 @@ def along(x: Array, axis: int, part: slice | int) -> Array:
     return x[(*[slice(None)] * axis, part, ...)]
 
 
+def broadcast_tile(x: Array, box: Box) -> Array:
+    """A box of an operand whose axes of size 1 are broadcast."""
+    return sliced(x, [part if size > 1 else slice(None) for part, size in zip(box, x.shape, strict=False)])
+
+
 def collapsed(x: Array, keep: int | None = None) -> Array:
     """A broadcast without its repeats: each axis that only repeats has size 1."""
     if 0 not in x.strides:
@@ -115,7 +120,7 @@ def pairwise(
 
 def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
     """`map`, on several threads if `work` elements are worth it. Each item must be independent of the others."""
-    threads = 1 if work < 8 * TILE or _in_worker.get() else min(len(items), _cores(), _MOST_THREADS)
+    threads = 1 if work < 8 * TILE or _in_worker.get() else min(len(items), cores(), _MOST_THREADS)
     if threads < 2:
         return [function(item) for item in items]
     pending = deque((turn, partial(function, item)) for turn, item in enumerate(items))
@@ -154,5 +159,5 @@ def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
     return [results.pop(turn) for turn in range(len(items))]
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...dialect.types import F64, I64, SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType
+from ...dialect.types import F64, I64, SCALAR_TYPES, Array, ScalarType
 from ..attribute_fields import Precisions
 from ..constraints import Finding, Findings
 from ..conversion import convert
 from ..execution import Execution
 from ..op import Op
 from ..predicates import have_same_element
-from ..quantization import dequantize_op_quantize
+from ..quantization import dequantize_op_quantize, quantized_dimension
 from ..signature import ANY, Tensor
 from .products import Accumulate, add_matmul, are_exact_in_f64, float_summation
 from .rules import Rule, holds, tensors
@@ -56,10 +56,6 @@ class Contraction(Op):
         if 0 in self.static_result_shape:
             return [np.empty(self.static_result_shape, self.result.element.dtype)]
         return [dequantize_op_quantize(self.contract, operands, elements, self.result.element)]
-
-
-def quantized_dimension(element: ElementType) -> int | None:
-    return element.dimension if isinstance(element, QuantizedType) else None
 
 
 def _plain_operands_match(op: Contraction) -> Findings:

@@ -9,9 +9,10 @@ from ...dialect.types import Array, Shape, Size
 from ..attribute_fields import Integer, Integers, Numbers, PerAxis, PerAxisFlags, Precisions
 from ..constraints import Findings, Unevaluable
 from ..predicates import are_axes, dim, is_unique, sizes_differ
+from ..quantization import quantized_dimension
 from ..windows import Padding, WindowAxis, is_padding
 from . import contraction
-from .contraction import Contraction, quantized_dimension
+from .contraction import Contraction
 from .products import Accumulate
 from .rules import Rule, holds, positive, require, result_shape
 

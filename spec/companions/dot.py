@@ -13,8 +13,9 @@ from ..attribute_fields import AttributeField, Integer, Integers, Numbers, Preci
 from ..constraints import Findings
 from ..conversion import convert
 from ..predicates import merged
+from ..quantization import quantized_dimension
 from . import contraction
-from .contraction import Contraction, on_elements, quantized_dimension
+from .contraction import Contraction, on_elements
 from .products import Accumulate
 from .rules import Rule, axes, holds, positive, require, result_shape, unique
 

@@ -14,6 +14,7 @@ from ..conversion import from_bits, to_bits
 from ..execution import Execution
 from ..op import Op
 from ..predicates import dim, has_element, has_shape, merged, sizes_differ
+from ..quantization import quantized_dimension
 from ..signature import ANY, Tensor
 from .rules import (
     Rule,
@@ -38,7 +39,7 @@ class Rearrangement(Op):
     def per_axis(self) -> tuple[Any, Any] | None:
         """The element types of the operand and the result, if both are quantized per axis."""
         elements = self.operand.element, self.result.element
-        return elements if all(isinstance(e, QuantizedType) and e.dimension is not None for e in elements) else None
+        return elements if None not in map(quantized_dimension, elements) else None
 
     @property
     def shape(self) -> Shape:

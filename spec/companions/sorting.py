@@ -4,22 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...dialect.program import Region
-from ...dialect.types import I1, I32, Array, ElementType, FunctionType, Shape, scalar_tensor
+from ...dialect.types import I1, I32, Array, Shape
 from ..attribute_fields import Flag, Integer, Integers
-from ..constraints import Finding, Findings
+from ..constraints import Findings
 from ..conversion import total_order_key, widen
 from ..execution import Computation, Execution
 from ..op import Op, first
-from ..predicates import has_element, has_shape
+from ..predicates import has_element, has_scalar_type, has_shape
 from ..signature import BOOLEAN, FLOAT, INTEGER, PER_TENSOR, Body, Tensor, Tensors
 from .rules import Rule, holds, require, same_shape, same_types
-
-
-def _has_scalar_type(name: str, region: Region, inputs: Sequence[ElementType], output: ElementType) -> Findings:
-    wanted = FunctionType(tuple(map(scalar_tensor, inputs)), (scalar_tensor(output),))
-    if region.type != wanted:
-        yield Finding(f"{name} has type {region.type}", f"give it the type {wanted}")
 
 
 class Map(Op, name="map"):
@@ -46,7 +39,7 @@ require(
     ),
     c4=Rule(
         "computation has type (tensor<element_type(inputs...)>) -> tensor<element_type(result)>",
-        lambda op: _has_scalar_type("computation", op.computation, [x.element for x in op.inputs], op.result.element),
+        lambda op: has_scalar_type("computation", op.computation, [x.element for x in op.inputs], op.result.element),
         "c2",
     ),
 )
@@ -119,7 +112,7 @@ require(
     ),
     c5=Rule(
         "comparator takes two tensor<element_type(inputs[i])> for each input, and returns tensor<i1>",
-        lambda op: _has_scalar_type("comparator", op.comparator, [x.element for x in op.inputs for _ in "lr"], I1),
+        lambda op: has_scalar_type("comparator", op.comparator, [x.element for x in op.inputs for _ in "lr"], I1),
         "c1",
     ),
 )

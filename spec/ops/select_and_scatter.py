@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from ...dialect.program import Region
-from ...dialect.types import I1, Array, FunctionType, Shape, TensorType, scalar_tensor
+from ...dialect.types import I1, Array, Shape, TensorType
 from ..attribute_fields import Integers, PerAxis
-from ..constraints import Finding, Findings
+from ..constraints import Findings
 from ..execution import Execution
-from ..predicates import are_positive, has_element, has_one_per_axis, has_shape, have_same_element
+from ..predicates import are_positive, has_element, has_one_per_axis, has_scalar_type, has_shape, have_same_element
 from ..reduction import Reduction, empty_results, execute_schedule, is_reducer, store
 from ..signature import Body, Tensor
 from ..windows import Padding, WindowAxis, is_padding, require_bounded, window_indices
@@ -134,9 +134,7 @@ def padding_has_a_pair_for_every_axis(op: SelectAndScatter) -> Findings:
 )
 def select_is_a_predicate(op: SelectAndScatter) -> Findings:
     """`select` compares two of the operand's elements as they are. Only `scatter` may be wider."""
-    wanted = FunctionType((scalar_tensor(op.operand.element),) * 2, (scalar_tensor(I1),))
-    if op.select.type != wanted:
-        yield Finding(f"select has type {op.select.type}", f"give it the type {wanted}")
+    yield from has_scalar_type("select", op.select, [op.operand.element] * 2, I1)
 
 
 @SelectAndScatter.constraint(

@@ -11,12 +11,12 @@ from ...dialect.diagnostics import counted
 from ...dialect.types import F32, F64, SCALAR_TYPES, ElementType, QuantizedType, ScalarType
 from ...spec.conversion import widen
 from ...spec.ops.reduce import Reduce
-from ...spec.quantization import to_destination_type
+from ...spec.quantization import to_destination_type, zero_point_of
 from .facts import Facts
 from .folds import Fold
 from .growth import Growth, growth_of
 from .hazard import OVERFLOW, PRECISION, Hazard
-from .intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning, zero_point_of
+from .intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning
 from .ranges import leaves_room
 from .wrapping import wrapping_hazard
 

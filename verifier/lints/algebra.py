@@ -12,14 +12,14 @@ from ...spec.arithmetic import has_infinity
 from ...spec.conversion import constant, widen
 from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter
-from ...spec.quantization import from_expressed, to_destination_type, to_expressed
+from ...spec.quantization import from_expressed, to_destination_type, to_expressed, zero_point_of
 from .collisions import collisions
 from .facts import Facts
 from .folds import Fold
 from .graph import Node
 from .growth import growth_of
 from .hazard import INIT, ORDER, Hazard
-from .intervals import as_array, finite, of_type, point, zero_point_of
+from .intervals import as_array, finite, of_type, point
 from .trials import Lanes, Outcome, Trial, combinations, samples, value_text
 
 _MOST_PAIRS = 256

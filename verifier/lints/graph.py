@@ -61,8 +61,8 @@ class Graph:
         bodies = {function: list(function.body.walk()) for function in program.functions.values() if function.body}
         self._costs = {function: _cost(operations) for function, operations in bodies.items()}
         self._spare = _GROWTH * sum(map(len, bodies.values())) + _SPARE_OPS
-        for function in sorted(bodies, key=_is_private):
-            if not _is_private(function) or function not in self._expanded:
+        for function in sorted(bodies, key=lambda function: not function.is_public):
+            if function.is_public or function not in self._expanded:
                 self._enter(function, grid)
             while self._waiting:
                 self._visit(*self._waiting.popleft(), depth=0)
@@ -154,10 +154,6 @@ class Graph:
         self._spare -= cost
         self._expanded.add(function)
         return self._visit(function.body, dict(zip(function.body.arguments, inputs, strict=True)), grid, depth)
-
-
-def _is_private(function: Function) -> bool:
-    return function.operation.attributes.get("sym_visibility", "public") != "public"
 
 
 def _cost(operations: Sequence[Operation]) -> int:

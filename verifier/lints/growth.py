@@ -8,7 +8,7 @@ import numpy as np
 
 from ...dialect.types import ElementType, QuantizedType
 from ...spec.ops.reduce_window import ReduceWindow
-from ...spec.quantization import scale_and_shift, to_expressed
+from ...spec.quantization import scale_and_shift, to_expressed, zero_point_of
 from .folds import Fold
 from .intervals import (
     CHECKED,
@@ -20,7 +20,6 @@ from .intervals import (
     point,
     scale_of,
     spanning,
-    zero_point_of,
 )
 
 _ROUNDINGS = 3  # units in the last place, which dequantizing, adding and quantizing lose at most

@@ -107,7 +107,3 @@ def digits(type: ScalarType) -> int:
 
 def scale_of(element: ElementType) -> Number:
     return float(element.expressed_scales[0]) if isinstance(element, QuantizedType) else 1
-
-
-def zero_point_of(element: ElementType) -> int:
-    return element.zero_points[0] if isinstance(element, QuantizedType) else 0

@@ -13,7 +13,7 @@ from ...spec.arithmetic import has_infinity
 from ...spec.companions.sources import Constant, Iota
 from ...spec.conversion import constant
 from ...spec.pointwise import Pointwise
-from ...spec.quantization import from_expressed
+from ...spec.quantization import from_expressed, zero_point_of
 from .constants import HIGHEST_RANK, Constants
 from .folds import Fold, Folds
 from .graph import Analysis, Graph, Node, moved_from
@@ -28,7 +28,6 @@ from .intervals import (
     of_type,
     point,
     spanning,
-    zero_point_of,
 )
 
 # Each of these has its extremes where every operand is at an end of its range, or at zero.
@@ -139,8 +138,7 @@ def _counted(size: int | None, element: ElementType) -> Interval | None:
 
 def _at_corners(op: Pointwise, node: Node, operands: list[Interval]) -> Interval | None:
     elements = [*op.elements, node.element]
-    axes = [element.dimension for element in elements if isinstance(element, QuantizedType)]
-    rank = 1 + max((axis for axis in axes if axis is not None), default=-1)
+    rank = 1 + max(op.quantized_axes, default=-1)
     if rank > HIGHEST_RANK or (rank and node.name in ("divide", "abs", "square", "multiply")):
         return None
     ends: dict[Node, set[Number]] = {}  # by node, so that x * x is seen to be a square

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...dialect.types import ElementType, TensorType
+from ...spec.arithmetic import ON_BOOLEANS
 from ...spec.companions.sources import Constant
 from ...spec.regions import Lanewise, Step
 
 _CONVERSIONS = ("convert", "uniform_quantize", "uniform_dequantize", "reshape", "broadcast_in_dim")
 _OPERATORS = ("add", "subtract", "multiply", "maximum", "minimum", "and", "or", "xor")
-_ON_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
 
 
 class Operator(NamedTuple):
@@ -86,5 +86,5 @@ class Reducer:
         if name not in _OPERATORS or (reads if name == "subtract" else sorted(reads)) != own:
             return None
         if any(type.kind == "boolean" for type in types):
-            name = _ON_BOOLEANS.get(name, name)
+            name = ON_BOOLEANS.get(name, name)
         return Operator(name, tuple(dict.fromkeys(types)))

@@ -12,8 +12,8 @@ import numpy as np
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType
 from ...spec.conversion import widen
-from ...spec.quantization import to_expressed
-from .intervals import Interval, as_array, digits, finite, number_text, zero_point_of
+from ...spec.quantization import to_expressed, zero_point_of
+from .intervals import Interval, as_array, digits, finite, number_text
 from .reducers import Reducer
 
 Lanes: TypeAlias = Sequence[Array]  # for each accumulator, one value for each trial
