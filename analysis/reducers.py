@@ -1,139 +1,220 @@
-"""What can be proved of a region that combines two values."""
+"""Finds out what a region does with each of its accumulators, however it is written."""
 
-import itertools
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from ..dialect.types import Array, ElementType, QuantizedType
-from ..interpreter.kernels.quantized import compares_as_stored
-from ..interpreter.kernels.recognition import independent_parts, operation_of
-from ..spec.companions.layout import BitcastConvert
-from ..spec.pointwise import Pointwise
-from ..spec.regions import Lanewise
-from .latitude import ROUNDING, is_open, latitude
-from .possible import same
+from ..dialect.types import F32, F64, I1, Array, ElementType, QuantizedType
+from ..spec.arithmetic import ON_BOOLEANS
+from ..spec.companions.elementwise import Compare, Select
+from ..spec.conversion import constant, widen
+from ..spec.quantization import from_expressed, to_expressed
+from ..spec.registry import traits_of
+from ..spec.traits import Traits
+from .bounds import anything
+from .exactness import compares_as_stored, round_trips
+from .scalar_programs import ScalarProgram, Step
 
-_MOST_TRIPLES = 1 << 20
+_TRUTH = -1  # in place of a lane: the slot holds the outcome of comparisons
+
+
+class Operator(NamedTuple):
+    """One op on an accumulator's two arguments, with nothing but conversions around it.
+
+    Its name is `choice` where the region returns one of the two, whatever decides which.
+    """
+
+    name: str
+    types: tuple[ElementType, ...]  # that the value passes through, the accumulator's first
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.name)
+
+
+class Selection(NamedTuple):
+    """A region that keeps the greater or the lesser value, with its index if it has one.
+
+    It says nothing of NaN, nor of stored values that change when they are dequantized and quantized.
+    """
+
+    value: int  # the position among the inputs; the other one is the index
+    extreme: str  # "maximum" or "minimum"
+    tie: str  # which index equal values keep: "least", "greatest", "first" or "last"
 
 
 class Reducer:
-    """A lanewise region, with the values that it captures. Its arithmetic is IEEE's, step by step."""
+    """A scalar program that takes two values for each of its lanes. `types` has the type of each slot."""
 
-    def __init__(
-        self, body: Lanewise, captured: Sequence[Array], types: Sequence[ElementType], *, fuses_all: bool = False
-    ) -> None:
-        """`fuses_all` is for a companion's region, whose steps have the latitude of any other op."""
-        self.body, self.captured, self.types, self._fuses_all = body, captured, types, fuses_all
-        self._first_step = body.arguments + len(captured)
-
-    def __call__(self, *arguments: Array) -> tuple[list[Array], Any]:
-        """The results, and where a backend's may be others."""
-        slots = [*arguments, *self.captured]
-        doubt: Any = False
-        for slot, (op, function, reads) in enumerate(self.body.steps, self._first_step):
-            operands = [slots[read] for read in reads]
-            slots.append(result := np.asarray(function(*operands)))
-            if isinstance(op, BitcastConvert):
-                doubt = doubt | (operands[0] != operands[0])
-            elif isinstance(op, Pointwise) and (self._fuses_all or slot in self._fusable):
-                allowed = latitude(op, operands, result)
-                doubt = doubt | allowed.nan | ~same(allowed.low, allowed.high)
-            elif isinstance(op, Pointwise):
-                doubt = doubt | is_open(op, operands, result)
-        shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
-        return [np.broadcast_to(slots[slot], shape) for slot in self.body.returned], doubt
+    def __init__(self, body: ScalarProgram) -> None:
+        self.body, self.types, self.lanes = body, body.types, len(body.arguments) // 2
+        self.elements = body.arguments[: self.lanes]
 
     @cached_property
-    def _fusable(self) -> set[int]:
-        """The steps whose rounding a backend may skip or approximate."""
-        steps = dict(enumerate(self.body.steps, self._first_step))
-        rounding = {slot for slot, step in steps.items() if step.op.label in ROUNDING}
-        approximated = {slot for slot in rounding if steps[slot].op.label in ("divide", "sqrt")}
-        return approximated | {read for slot in rounding for read in steps[slot].reads if read in rounding}
-
-    @cached_property
-    def operation(self) -> str | None:
-        """The one op that the region amounts to, on its own type."""
-        return operation_of(self.parts[0][1].body, self.types[0]) if len(self.types) == 1 else None
-
-    @property
-    def name(self) -> str:
-        """Its operation if that is commutative, and else empty."""
-        return "" if self.operation in (None, "subtract", "replace") else str(self.operation)
+    def sources(self) -> list[frozenset[int]]:
+        """For each slot, the lanes whose arguments it is computed from."""
+        found = [frozenset([slot % self.lanes]) for slot in range(2 * self.lanes)]
+        found += [frozenset()] * len(self.body.captured)
+        for step in self.body.steps:
+            found.append(frozenset().union(*(found[slot] for slot in step.reads)))
+        return found
 
     @cached_property
     def parts(self) -> list[tuple[list[int], "Reducer"]]:
-        """Smaller reducers that do not read each other's values, each with the positions of its inputs."""
-        captured = dict(zip(self.body.captured, self.captured, strict=True))
-        return [
-            (inputs, Reducer(body, [captured[value] for value in body.captured], [self.types[i] for i in inputs]))
-            for inputs, body in independent_parts(self.body)
-        ]
+        """Smaller reducers that do not read each other's values, each with the positions of its lanes."""
+        groups: list[set[int]] = []
+        for lane, slot in enumerate(self.body.returned):
+            group = {lane, *self.sources[slot]}
+            groups = [g for g in groups if not g & group] + [group.union(*[g for g in groups if g & group])]
+        return [(lanes, self._part(lanes)) for lanes in map(sorted, groups)]
+
+    def _part(self, lanes: Sequence[int]) -> "Reducer":
+        arguments = [*lanes, *(self.lanes + lane for lane in lanes)]
+        return Reducer(self.body.restricted(arguments, [self.body.returned[lane] for lane in lanes]))
 
     @property
     def overwrites(self) -> bool:
-        return self.body.returned == tuple(range(self.body.arguments // 2, self.body.arguments))
+        return self.body.returned == tuple(range(self.lanes, 2 * self.lanes))
 
     @property
     def keeps(self) -> bool:
-        return self.body.returned == tuple(range(self.body.arguments // 2))
-
-    def only_compares(self) -> bool:
-        """Whether it does nothing but compare values of one input, and select among them."""
-        count = self.body.arguments // 2
-        inputs: list[int | None] = [*range(count), *range(count), *[None] * len(self.captured)]  # None is a truth
-        for op, _, reads in self.body.steps:
-            read = [inputs[slot] for slot in reads]
-            if any(self.body.arguments <= slot < self._first_step for slot in reads):
-                return False
-            is_logic = op.label in ("and", "or", "xor", "not", "select") and set(read) == {None}
-            if is_logic or (op.label == "compare" and read[0] == read[1]):
-                inputs.append(None)
-            elif op.label in ("select", "maximum", "minimum") and read[-1] == read[-2] and read[:-2] in ([], [None]):
-                inputs.append(read[-1])
-            else:
-                return False
-        is_ordered = all(
-            compares_as_stored(type) if isinstance(type, QuantizedType) else type.kind != "complex" and type.bits >= 8
-            for type in self.types
-        )
-        return is_ordered and all(inputs[slot] in (i, None) for i, slot in enumerate(self.body.returned))
-
-    def is_associative(self, leaves: Sequence[Array]) -> bool:
-        """A region that only compares sees only the order of its values, so a few values stand for all."""
-        if not self.only_compares():
-            return False
-        samples = [_every_order(leaf) for leaf in leaves]
-        if np.prod([float(len(sample)) for sample in samples]) ** 3 > _MOST_TRIPLES:
-            return False
-        points = np.array(list(itertools.product(*(range(len(sample)) for sample in samples)))).T
-        a, b, c = (
-            [sample[at].reshape(shape) for sample, at in zip(samples, points, strict=True)]
-            for shape in ((-1, 1, 1), (1, -1, 1), (1, 1, -1))
-        )
-        (ab, doubt), (bc, _) = self(*a, *b), self(*b, *c)
-        pairs = zip(self(*ab, *c)[0], self(*a, *bc)[0], strict=True)
-        return not np.any(doubt) and all(same(left, right).all() for left, right in pairs)
-
-
-class Selector(Reducer):
-    """select_and_scatter's `select`, as a reducer of a value and its position."""
-
-    def __call__(self, *arguments: Array) -> tuple[list[Array], Any]:
-        (keeps_left,), doubt = super().__call__(*arguments[::2])
-        return [np.where(keeps_left, arguments[i], arguments[i + 2]) for i in range(2)], doubt
+        return self.body.returned == tuple(range(self.lanes))
 
     @cached_property
-    def parts(self) -> list[tuple[list[int], Reducer]]:
-        return [([0, 1], self)]
+    def operators(self) -> list[Operator | None]:
+        return [self._operator(lane, slot) for lane, slot in enumerate(self.body.returned)]
+
+    @cached_property
+    def basic(self) -> list[str] | None:
+        """The operators' names, if each accumulator has one commutative op to itself and keeps its type."""
+        found = [each.name for each in self.operators if each and len(each.types) == 1 and each.traits.is_commutative]
+        return found if len(found) == self.lanes else None
+
+    @cached_property
+    def operation(self) -> str | None:
+        """The one op, on the accumulator's own type, that has the bits of a reducer with one lane.
+
+        "replace" keeps the right operand.
+        """
+        if self.lanes != 1:
+            return None
+        part = self.parts[0][1]
+        (operator,), (element,) = part.operators, part.elements
+        if part.overwrites:
+            return "replace"
+        if operator and operator.name != "choice" and (len(part.body.steps) == 1 or part._widens_in_vain(operator)):
+            return operator.name
+        picks_as_stored = compares_as_stored(element) if isinstance(element, QuantizedType) else element.kind != "float"
+        return part.selection.extreme if picks_as_stored and part.selection else None
+
+    def _step(self, slot: int) -> Step | None:
+        return self.body.steps[slot - self.body.first_step] if slot >= self.body.first_step else None
+
+    def _unconverted(self, slot: int, types: list[ElementType]) -> int:
+        """The slot that this one is a conversion of. The types on the way are added to `types`."""
+        types.append(self.types[slot])
+        while (step := self._step(slot)) and step.op.traits.is_cast:
+            slot = step.reads[0]
+            types.append(self.types[slot])
+        return slot
+
+    def _operator(self, lane: int, returned: int) -> Operator | None:
+        own, types = [lane, self.lanes + lane], [self.types[lane]]
+        slot = self._unconverted(returned, types)
+        step = self._step(slot)
+        if step is None or isinstance(step.op, Select):
+            chosen = step.reads[1:] if step else [slot]
+            return Operator("choice", (types[0],)) if set(chosen) <= set(own) and len(set(types)) == 1 else None
+        name, reads = step.op.label, [self._unconverted(read, types) for read in step.reads]
+        if (sorted(reads) if step.op.traits.is_commutative else reads if name == "subtract" else None) != own:
+            return None
+        if self.types[slot] is I1:
+            name = ON_BOOLEANS.get(name, name)
+        return Operator(name, tuple(dict.fromkeys(types)))
+
+    def _widens_in_vain(self, operator: Operator) -> bool:
+        """It converts both operands, combines them and converts back, where that is the op itself."""
+        if len(self.body.steps) != 4 or len(operator.types) != 2 or not operator.traits.is_commutative:
+            return False
+        element, wide = operator.types
+        if self.types[2:] != [wide, wide, wide, element] or sorted(self.body.steps[2].reads) != [2, 3]:
+            return False
+        if isinstance(element, QuantizedType):
+            return wide is element.expressed and element.arithmetic == "standard"
+        # With over twice the digits, rounding twice changes nothing.
+        return wide.kind == element.kind and wide.bits >= 2 * element.bits and (wide.is_integer or wide in (F32, F64))
+
+    @cached_property
+    def only_compares(self) -> bool:
+        """Whether it does nothing but compare the two values of a lane and pick among them, in the lane's own type."""
+        sorts: list[int | None] = [*range(self.lanes)] * 2 + [None] * len(self.body.captured)
+        for step in self.body.steps:
+            op, read = step.op, [sorts[slot] for slot in step.reads]
+            if None in read or len(set(read[isinstance(op, Select) :])) != 1:
+                return False
+            sort = _TRUTH if isinstance(op, Compare) else read[-1]
+            assert sort is not None
+            is_fit = isinstance(op, Compare) or op.traits.picks or (sort == _TRUTH and op.traits.is_bitwise)
+            if not is_fit or step.element != (I1 if sort == _TRUTH else self.elements[sort]):
+                return False
+            sorts.append(sort)
+        return all(sorts[slot] in (lane, _TRUTH) for lane, slot in enumerate(self.body.returned))
+
+    @cached_property
+    def selection(self) -> Selection | None:
+        """A region that only compares and picks acts on the order of its arguments alone, so nine trials tell all."""
+        elements, body = self.elements, self.body
+        is_total = any(isinstance(op, Compare) and op.compare_type == "TOTALORDER" for op, _, _ in body.steps)
+        if self.lanes > 2 or is_total or body.captured or not all(map(_is_ordered, elements)):
+            return None
+        if not self.only_compares or tuple(self.types[slot] for slot in body.returned) != elements:
+            return None
+        left, right = np.array([0, 1, 1]), np.array([1, 0, 1])  # less, greater and equal
+        for value in range(self.lanes):
+            sides = [
+                ((np.repeat if position == value else np.tile)(side, 3) + _trial_base(element)).astype(element.dtype)
+                for side in (left, right)
+                for position, element in enumerate(elements)
+            ]
+            outcomes = zip(body.bind({})(*sides), elements, strict=True)
+            results = [(x.astype(int) - _trial_base(element)).reshape(3, 3).tolist() for x, element in outcomes]
+            for extreme, winner, indices in (("maximum", 1, (right, left)), ("minimum", 0, (left, right))):
+                if results[value] != [[winner] * 3, [winner] * 3, [1] * 3]:
+                    continue
+                if self.lanes == 1:
+                    return Selection(value, extreme, "first")
+                *decided, tied = results[1 - value]
+                if decided == [side.tolist() for side in indices] and elements[1 - value].is_integer:
+                    return Selection(value, extreme, ("least", "first", "last", "greatest")[2 * tied[0] + tied[1]])
+        return None
 
 
-def _every_order(leaves: Array) -> Array:
-    """Values among which any three have every order that three of the leaves can have."""
-    if leaves.dtype.kind in "iu":
-        return np.arange(3, dtype=leaves.dtype)
-    numbers = [-2.0, -1.0, -0.0, 0.0, 1.0, 2.0, 3.0, *([np.nan] if np.any(leaves != leaves) else [])]
-    return np.array(numbers, np.float32).astype(leaves.dtype)
+@lru_cache(maxsize=256)
+def identity_of(name: str, element: ElementType) -> Array | None:
+    """The stored value with which an op leaves every other as it is, if the type has one."""
+    identity = traits_of(name).identity
+    if identity in ("zero", "one"):
+        number = int(identity == "one")
+        stored = np.asarray(from_expressed(constant(number, element.expressed), element))
+        return stored if widen(to_expressed(stored, element), element.expressed) == number else None
+    if identity is None or element.kind == "complex":
+        return None
+    if identity == "all ones":
+        return constant(-1, element.storage)
+    if isinstance(element, QuantizedType):
+        return constant(element.min if identity == "least" else element.max, element.storage)
+    return anything(element).low if identity == "least" else anything(element).high
+
+
+def _trial_base(element: ElementType) -> int:
+    """The trials use this stored value and the next."""
+    return max(min(element.max - 1, 0), element.min) if isinstance(element, QuantizedType) else 0
+
+
+def _is_ordered(element: ElementType) -> bool:
+    if isinstance(element, QuantizedType):
+        base = _trial_base(element)
+        return element.bits >= 8 and abs(base) < 1 << 62 and round_trips(element, base, base + 1)
+    return element.bits >= (16 if element.kind == "float" else 8) and element.kind != "complex"

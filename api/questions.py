@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..analysis import diff as diffing
-from ..analysis import judge as judging
-from ..analysis import orders as ordering
-from ..analysis.comparing import ATOL, RTOL, Tolerance
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
+from ..queries import orders as ordering
+from ..queries.comparing import ATOL, RTOL, Tolerance
+from ..queries.diff import search as diffing
+from ..queries.judge import verdicts as judging
 from .module import Module, Text
 from .running import only_executable
 

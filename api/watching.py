@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..analysis.statistics import Statistic, Statistics
-from ..analysis.trace import Trace
 from ..dialect.errors import Error
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.types import Array
 from ..interpreter.executable import Executable
 from ..interpreter.options import Options
+from ..queries.stats.statistics import Statistic, Statistics
+from ..queries.trace import Trace
 from ..spec.schedules import parse_schedule
 from .module import Module, Text
 from .running import executables

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from ..analysis.diff import CASES
 from ..api.questions import diff
 from ..dialect.diagnostics import printable, printable_lines
 from ..files.arrays import numbered, save_arrays
+from ..queries.diff.search import CASES
 from . import flags
 from .inputs import read_inputs
 from .orders import add_tolerance

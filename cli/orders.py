@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ..analysis.comparing import ATOL, RTOL
 from ..api.questions import orders
 from ..dialect.diagnostics import printable_lines
+from ..queries.comparing import ATOL, RTOL
 from . import flags
 from .inputs import read_inputs
 from .status import DONE, FOUND

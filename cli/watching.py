@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ..analysis.statistics import Statistics
-from ..analysis.trace import Trace
 from ..dialect.diagnostics import abbreviated, printable
 from ..interpreter.evaluator import Frame
 from ..interpreter.executable import Executable
 from ..interpreter.options import Observer
+from ..queries.stats.statistics import Statistics
+from ..queries.trace import Trace
 from ..spec.execution import Datum
 from ..spec.op import Op
 

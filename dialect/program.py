@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from .attributes import Attribute
 from .diagnostics import Diagnostic, Severity
@@ -19,15 +18,15 @@ class Value:
 
     name: str
     type: Type
-    offset: int
+    offset: int = 0
     producer: "Operation | None" = field(default=None, repr=False)
 
 
 @dataclass(eq=False, slots=True)
 class Operation:
     name: str
-    offset: int
-    length: int
+    offset: int = 0  # of its name in the text, or of the op that it was built for
+    length: int = 0
     operands: list[Value] = field(default_factory=list)
     operand_types: tuple[Type, ...] = ()  # as this op states them
     results: list[Value] = field(default_factory=list)
@@ -61,7 +60,7 @@ class Region:
         outputs = self.terminator.operand_types if self.terminator else ()
         return FunctionType(tuple(argument.type for argument in self.arguments), outputs)
 
-    @cached_property
+    @property
     def captured(self) -> tuple[Value, ...]:
         """The values of enclosing regions that this one uses."""
         own = {*self.arguments, *(result for operation in self.operations for result in operation.results)}

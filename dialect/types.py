@@ -87,7 +87,7 @@ def _scalar_types() -> dict[str, ScalarType]:
 
 SCALAR_TYPES = _scalar_types()
 TYPE_OF_DTYPE = {type.dtype: type for type in SCALAR_TYPES.values()}  # int64 gives i64, which comes after index
-I1, I32, I64, UI32, F32, F64 = (SCALAR_TYPES[name] for name in ("i1", "i32", "i64", "ui32", "f32", "f64"))
+I1, I32, I64, UI32, UI64, F32, F64 = map(SCALAR_TYPES.__getitem__, ("i1", "i32", "i64", "ui32", "ui64", "f32", "f64"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,6 +101,7 @@ class QuantizedType:
     min: int
     max: int
     dimension: int | None = None
+    arithmetic: str = "standard"  # in which ops compute on it. The text never says: a run chooses
     kind: Kind = field(default="quantized", init=False)
     is_integer: bool = field(default=False, init=False)
 
@@ -122,7 +123,16 @@ class QuantizedType:
     @cached_property
     def _identity(self) -> tuple[object, ...]:
         scales = self.expressed_scales.tobytes()
-        return self.storage, self.expressed, self.min, self.max, self.dimension, self.zero_points, scales
+        return (
+            self.storage,
+            self.expressed,
+            self.min,
+            self.max,
+            self.dimension,
+            self.arithmetic,
+            self.zero_points,
+            scales,
+        )
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, QuantizedType) and self._identity == other._identity)

@@ -11,6 +11,7 @@ from ..dialect.limits import Limits
 from ..dialect.program import Function, Region, Value
 from ..dialect.types import Array, TensorType
 from ..spec.collective import Collective
+from ..spec.companions.contraction import Contraction
 from ..spec.companions.control_flow import While
 from ..spec.execution import Computation, Datum, Invoke, Launch
 from ..spec.op import Control, Op
@@ -18,14 +19,16 @@ from ..spec.process_grid import Grid, ProcessId
 from ..spec.schedules import Schedule
 from .deferred import checked_op, typed
 from .kernels.conversions import Source
+from .kernels.products import sum_of_products
 from .kernels.registry import kernel_of
 from .kernels.scalars import on_scalars
-from .meetings import arrival_at, sharing
 from .memory import OUT_OF_MEMORY, SMALL, Memory, bytes_of
 from .options import Options
 from .plan import Plan
 from .processes import Arrival, Coroutine, advance, run_grid
+from .rendezvous import arrival_at, sharing
 
+_LANES_A_STEP = 1 << 14  # one element of this many windows takes about as long as a turn of a loop
 _PLACELESS = (CheckFailed, InputError, LimitExceeded, Unsupported)  # spec/ raises these without a place
 
 
@@ -60,8 +63,8 @@ class Frame:
         return kernel_of(op)(op, operands, self) if self.options.engine == "fast" else op.evaluate(operands, self)
 
     def computation(self, region: Region) -> Computation:
-        if lanewise := self.plan.lanewise(region):
-            return lanewise.bind(self.values)
+        if body := self.plan.scalar_program(region):
+            return body.bind(self.values)
         unobserved = self.under(observers=())
         dtypes = [type.element.dtype for type in region.type.outputs if isinstance(type, TensorType)]
 
@@ -78,6 +81,14 @@ class Frame:
 
         return lane_by_lane
 
+    def sum_of_products(self, op: Contraction, lhs: Array, rhs: Array) -> Array:
+        return sum_of_products(op, lhs, rhs, self.options.product_schedule)
+
+    def admit_windows(self, size: int, windows: int, elements: int) -> None:
+        """Padding and overlap can make the work far larger than the tensors. What goes beyond them counts as a loop."""
+        steps = size * -(-windows // _LANES_A_STEP) - elements
+        self.limits.require("loop_steps", steps, f"folding windows of {size:,} elements takes {steps:,} steps")
+
     def invoke(self, invocation: Invoke, grid: Grid | None = None, process: ProcessId | None = None) -> Coroutine:
         """The coroutine that runs a function, or a region that may use this frame's values."""
         callee, function, depth = invocation.callee, self.function, self.depth
@@ -88,7 +99,7 @@ class Frame:
                 self.limits.require("call_depth", depth, f"the calls of @{callee.name} recurse or nest {depth:,} deep")
         else:
             region = callee
-        values = {value: self.values[value] for value in region.captured}
+        values = {value: self.values[value] for value in self.plan.captured[region]}
         values.update(zip(region.arguments, invocation.arguments, strict=True))
         place = grid or self.grid, process or self.process
         return Frame(self.plan, self.options, self.memory, *place, function, depth, values, self)._run(region)
@@ -165,7 +176,7 @@ class Frame:
             return {}
         if not all(isinstance(type, TensorType) for type in op.operand_types):
             return {}
-        bodies = {region: self.plan.lanewise(region) for region in op.operation.regions}
+        bodies = {region: self.plan.scalar_program(region) for region in op.operation.regions}
         return {region: on_scalars(body, self.values) for region, body in bodies.items() if body}
 
 

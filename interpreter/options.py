@@ -38,6 +38,7 @@ class Observer:
 @dataclass(frozen=True, kw_only=True)
 class Options:
     schedule: Schedule = SEQUENTIAL
+    product_schedule: Schedule | None = None  # of the sums in float dots, which `schedule` leaves as they are
     engine: str = "fast"
     limits: Limits = DEFAULT_LIMITS
     observers: tuple[Observer, ...] = ()

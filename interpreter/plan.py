@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from ..analysis.scalar_programs import ScalarProgram, scalar_program
 from ..dialect.errors import Unsupported
 from ..dialect.program import Function, Operation, Program, Region, Value, values_used_by
 from ..dialect.types import TensorType, TupleType, Type, is_static
 from ..spec.collective import Collective
 from ..spec.op import Control, Op
-from ..spec.regions import Lanewise, lanewise
 from ..spec.registry import full_name, op_class
 from .fusion import Feed, feeds
 from .kernels.registry import Kernel, kernel_of
@@ -38,12 +38,14 @@ class Plan:
         self.program = program
         self.instructions: dict[Region, list[Instruction]] = {}
         self.fused: dict[Region, list[Instruction]] = {}  # for the fast engine, when nobody watches
+        self.captured: dict[Region, tuple[Value, ...]] = {}
         self._remembered: dict[Hashable, Any] = {}
         pending = [self._body(entry, entry.operation)]
         while pending:
             region = pending.pop()
             if region not in self.instructions:
                 ops = [self._runnable(operation) for operation in region.operations[:-1]]
+                self.captured[region] = region.captured
                 self.instructions[region], fed = _planned(region, ops, {}), feeds(region, ops)
                 self.fused[region] = _planned(region, ops, fed) if fed else self.instructions[region]
                 for instruction in reversed(self.instructions[region]):
@@ -54,8 +56,8 @@ class Plan:
         own = [region for region in op.operation.regions if region.operations]
         return own + [self._body(self.program.functions[name], op.operation) for name in callees]
 
-    def lanewise(self, region: Region) -> Lanewise | None:
-        return self.remembered((region, lanewise), lambda: lanewise(region, self.program))
+    def scalar_program(self, region: Region) -> ScalarProgram | None:
+        return self.remembered((region, scalar_program), lambda: scalar_program(region, self.program))
 
     def remembered(self, key: Hashable, work_out: Callable[[], T]) -> T:
         """Something that is the same in every run."""

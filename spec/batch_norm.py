@@ -1,8 +1,9 @@
 """What the three batch_norm ops have in common."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -14,15 +15,36 @@ from .conversion import constant
 from .execution import Execution
 from .op import Op
 from .predicates import dim, have_same_element, have_same_shape, is_axis, sizes_differ
+from .primitives import V
 from .quantization import dequantize_op_quantize_results
 from .schedules import Schedule
 from .signature import FLOAT, PER_TENSOR, Tensor
+from .traits import ACCUMULATES
 
 REAL = FLOAT | PER_TENSOR
 
 
-class Features:
+class Decomposing(Protocol[V]):
     """The ops of the standard's decompositions, on tensors of one float type with one feature axis."""
+
+    add: Callable[[V, V], V]
+    subtract: Callable[[V, V], V]
+    multiply: Callable[[V, V], V]
+    divide: Callable[[V, V], V]
+    sqrt: Callable[[V], V]
+    elements_per_feature: V
+
+    def constant(self, number: float) -> V: ...
+
+    def broadcast(self, per_feature: V) -> V: ...
+
+    def compute_sum(self, operand: V) -> V: ...
+
+    def compute_mean(self, operand: V) -> V: ...
+
+
+class Features:
+    """`Decomposing` on arrays."""
 
     def __init__(self, type: ScalarType, shape: tuple[int, ...], feature_index: int, schedule: Schedule) -> None:
         self.type, self.shape, self.feature_index, self.schedule = type, shape, feature_index, schedule
@@ -34,6 +56,9 @@ class Features:
         self.multiply: Elementwise = arithmetic("multiply", type)
         self.divide: Elementwise = arithmetic("divide", type)
         self.sqrt: Elementwise = arithmetic("sqrt", type)
+
+    def constant(self, number: float) -> Array:
+        return constant(number, self.type)
 
     def broadcast(self, per_feature: Array) -> Array:
         """`broadcast_in_dim(per_feature, [feature_index], type(operand))`, as far as NumPy needs it spelt out."""
@@ -53,6 +78,7 @@ class Features:
 
 
 class BatchNorm(Op):
+    traits = ACCUMULATES
     is_core = True
 
     operand = Tensor("i1", REAL)
@@ -60,7 +86,7 @@ class BatchNorm(Op):
     epsilon: Float32
     feature_index: Integer
 
-    def decomposition(self, ops: Features, *operands: Array) -> Sequence[Array]:
+    def decomposition(self, ops: Decomposing[V], *operands: V) -> Sequence[V]:
         """The op on floats."""
         raise NotImplementedError
 

@@ -48,7 +48,7 @@ def constant(number: int | float, type: ScalarType) -> Array:
 
 def saturate(whole: Array, low: int, high: int, type: ScalarType) -> Array:
     """Whole f32 or f64 numbers as integers from `low` to `high`. NaN counts as 0."""
-    least, greatest = _floats_within(low, high, whole.dtype)
+    least, greatest = floats_within(low, high, whole.dtype)
     whole = np.where(whole != whole, whole.dtype.type(0), whole)
     integer = native_dtype(type).type
     result = np.minimum(np.maximum(whole, least), greatest).astype(integer)
@@ -60,7 +60,8 @@ def saturate(whole: Array, low: int, high: int, type: ScalarType) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _floats_within(low: int, high: int, dtype: np.dtype[Any]) -> tuple[Any, Any]:
+def floats_within(low: int, high: int, dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The least and the greatest float from `low` to `high`."""
     least, greatest = dtype.type(low), dtype.type(high)
     if int(least) < low:
         least = np.nextafter(least, dtype.type(np.inf))

@@ -27,6 +27,12 @@ class Execution(Protocol):
     def computation(self, region: Region) -> Computation:
         """A region on scalars, as a function. Given arrays of one shape, it runs once for each position."""
 
+    def sum_of_products(self, op: Any, lhs: Array, rhs: Array) -> Array:
+        """A `Contraction` on plain values. The standard leaves its order and its accumulation type to the backend."""
+
+    def admit_windows(self, size: int, windows: int, elements: int) -> None:
+        """Refuse, before they start, more steps over windows than the limits allow."""
+
 
 @dataclass(frozen=True)
 class Invoke:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-from ..dialect.attributes import Dense
+from ..dialect.attributes import Attribute, Dense
 from ..dialect.diagnostics import counted
 from ..dialect.program import Operation, Program
 from ..dialect.types import Array, Shape, TensorType, Type
@@ -14,6 +14,7 @@ from .constraints import Constraint, Finding, Findings, Unevaluable, violations
 from .execution import Datum, Execution, Steps
 from .process_grid import UNKNOWN_GRID, DeclaredGrid
 from .signature import Bodies, Body, Field, Slot
+from .traits import OPAQUE, Traits
 
 Check = TypeVar("Check", bound=Callable[[Any], Findings])
 
@@ -32,6 +33,7 @@ class Op:
     attribute_fields: ClassVar[list[AttributeField[Any]]]
     region_fields: ClassVar[list[Field[Any]]]
 
+    traits: ClassVar[Traits]
     is_core: ClassVar[bool] = False
     reads_operand_values: ClassVar[bool] = False  # its constraints or its result's shape depend on them
     ignored_attributes: ClassVar[tuple[str, ...]] = ()  # known, and without effect on any value
@@ -142,6 +144,16 @@ class Op:
         for row in self.result_fields:
             yield from row.faults(self)
 
+    def moved_operands(self, result: int = 0) -> range:
+        """The operands whose elements make up a result, if the op does nothing but pick or move them."""
+        moved = range(len(self.operand_types))[self.traits.moves or slice(0)]
+        return moved[result : result + 1] if self.traits.moves_apart else moved
+
+    @property
+    def expressed_attributes(self) -> dict[str, Attribute]:
+        """Those of the same op on the floats that its quantized values stand for."""
+        return self.operation.attributes
+
     def why_unsupported(self) -> str | None:
         """Why this op cannot be run though it is valid, if that is so."""
         return None
@@ -153,6 +165,8 @@ class Op:
 
 class Control(Op):
     """An op that runs regions or functions on whole tensors. It leaves that to the interpreter, step by step."""
+
+    traits = OPAQUE
 
     def steps(self, operands: Sequence[Datum], execution: Execution) -> Steps:
         raise NotImplementedError

@@ -1,12 +1,13 @@
 """Ops that compute each element of their one result from the same element of their operands."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..dialect.types import Array, ElementType, QuantizedType, Shape, TensorType
 from .arithmetic import Elementwise
 from .execution import Execution
 from .op import Op
+from .primitives import COMPUTING, Primitives, V
 from .quantization import dequantize_op_quantize, quantized_dimension
 from .signature import Tensor
 
@@ -35,10 +36,15 @@ class Pointwise(Op):
     @cached_property
     def function(self) -> Elementwise:
         """The op on stored values. Operands that NumPy broadcasts give what their broadcasts would."""
-        plain, inputs, output = self.on_plain_values(), self.elements, self.result.element
-        if not self.is_quantized:
-            return plain
-        return lambda *operands: dequantize_op_quantize(plain, operands, inputs, output)
+        return partial(self.decomposition, COMPUTING) if self.is_quantized else self.on_plain_values()
+
+    def decomposition(self, ops: Primitives[V], *operands: V) -> V:
+        """An op that has quantized values, as plain ops on the stored integers."""
+
+        def on_reals(*reals: V) -> V:
+            return ops.expressed(self, self.on_plain_values(), reals)
+
+        return dequantize_op_quantize(on_reals, operands, self.elements, self.result.element, ops)
 
     def result_shapes(self) -> list[Shape]:
         return [max((type.shape for type in self.operand_types if isinstance(type, TensorType)), key=len)]

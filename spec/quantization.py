@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dialect.rounding import round_to_float
-from ..dialect.types import Array, ElementType, QuantizedType
-from .arithmetic import arithmetic
-from .conversion import constant, convert, native_dtype, saturate, widen
+from ..dialect.types import F32, F64, I32, I64, UI64, Array, ElementType, QuantizedType, ScalarType
+from .conversion import constant, floats_within, native_dtype, widen
+from .primitives import COMPUTING, Primitives, V
 
 
 class Parameters(NamedTuple):
-    """A type's constants, shaped to broadcast against a tensor."""
+    """A type's constants: scalars, or one for each slice of a per-axis type."""
 
     scales: Array
     zero_points: Array  # of the storage type, widened to what NumPy computes in
@@ -23,8 +23,9 @@ class Parameters(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def parameters(type: QuantizedType, rank: int) -> Parameters:
-    shape = () if type.dimension is None else (-1,) + (1,) * (rank - 1 - type.dimension)
+def parameters(type: QuantizedType, rank: int | None = None) -> Parameters:
+    """With a rank, they are shaped for NumPy to broadcast against such a tensor."""
+    shape = () if type.dimension is None else (-1,) + (1,) * (0 if rank is None else rank - 1 - type.dimension)
     zero_points = np.array(type.zero_points, native_dtype(type.storage)).reshape(shape)
     low, high = (widen(constant(limit, type.expressed), type.expressed) for limit in (type.min, type.max))
     return Parameters(
@@ -37,66 +38,100 @@ def parameters(type: QuantizedType, rank: int) -> Parameters:
     )
 
 
-def dequantize(x: Array, type: QuantizedType) -> Array:
-    """The zero point is subtracted exactly: as the standard writes it, that would wrap in the storage type."""
-    constants = parameters(type, x.ndim)
-    x_storage, zero_points = widen(x, type.storage), constants.zero_points
+def dequantize(x: V, type: QuantizedType, ops: Primitives[V] = COMPUTING) -> V:
+    scales = ops.constant(parameters(type).scales, x, type.dimension)
+    return ops.apply("multiply", _less_zero_point(x, type, ops), scales)
+
+
+def _less_zero_point(x: V, type: QuantizedType, ops: Primitives[V]) -> V:
+    """In the expressed type. It is subtracted exactly: as the standard writes it, that would wrap in storage."""
+    if not any(type.zero_points):
+        return ops.convert(x, type.expressed)
     if type.bits < 64:
-        x_storage_sub = np.subtract(x_storage, zero_points, dtype=np.int32 if type.bits < 32 else np.int64)
-        x_expressed_sub = round_to_float(x_storage_sub, type.expressed.dtype)
-    else:
-        high, low = np.maximum(x_storage, zero_points), np.minimum(x_storage, zero_points)
-        distance = round_to_float(np.subtract(high.astype(np.uint64), low.astype(np.uint64)), type.expressed.dtype)
-        x_expressed_sub = np.where(x_storage < zero_points, np.negative(distance), distance)
-    real: Array = arithmetic("multiply", type.expressed)(x_expressed_sub, constants.scales)
-    return real
+        return ops.convert(centered(x, type, I32 if type.bits < 32 else I64, ops), type.expressed)
+    zero_points = ops.constant(parameters(type).zero_points, x, type.dimension)
+    high, low = (ops.convert(ops.apply(name, x, zero_points), UI64) for name in ("maximum", "minimum"))
+    distance = ops.convert(ops.apply("subtract", high, low), type.expressed)
+    return ops.select(ops.compare("LT", x, zero_points), ops.apply("negate", distance), distance)
 
 
-def scale_and_shift(x: Array, type: QuantizedType) -> Array:
+def centered(x: V, type: QuantizedType, wide: ScalarType, ops: Primitives[V] = COMPUTING) -> V:
+    """Stored integers less their zero points, in an integer type that holds the difference."""
+    x_wide = ops.convert(x, wide)
+    if not any(type.zero_points):
+        return x_wide
+    zero_points = parameters(type).zero_points.astype(wide.dtype)
+    return ops.apply("subtract", x_wide, ops.constant(zero_points, x, type.dimension))
+
+
+def scale_and_shift(x: V, type: QuantizedType, ops: Primitives[V] = COMPUTING) -> V:
     """The first half of `quantize`: where `x` falls among the stored integers, before it is clamped and rounded."""
-    constants = parameters(type, x.ndim)
-    x_scaled = arithmetic("divide", type.expressed)(x, constants.scales)
-    return widen(arithmetic("add", type.expressed)(x_scaled, constants.converted_zero_points), type.expressed)
+    constants = parameters(type)
+    x_scaled = ops.apply("divide", x, ops.constant(constants.scales, x, type.dimension))
+    if np.any(constants.converted_zero_points != 0):
+        x_scaled = ops.apply("add", x_scaled, ops.constant(constants.converted_zero_points, x, type.dimension))
+    return ops.convert(x_scaled, F64 if type.expressed is F64 else F32)
 
 
-def quantize(x: Array, type: QuantizedType) -> Array:
-    constants = parameters(type, x.ndim)
-    x_clamped = np.minimum(np.maximum(scale_and_shift(x, type), constants.converted_min), constants.converted_max)
-    x_rounded = np.rint(x_clamped)
-    # The clamp is not enough: a limit such as 2^31 - 1 rounds upward in f32.
-    return saturate(x_rounded, type.min, type.max, type.storage)
+def quantize(x: V, type: QuantizedType, ops: Primitives[V] = COMPUTING) -> V:
+    low, high = parameters(type).converted_min, parameters(type).converted_max
+    x_clamped = ops.clamp(ops.constant(low, x), scale_and_shift(x, type, ops), ops.constant(high, x))
+    return _to_storage(ops.apply("round_nearest_even", x_clamped), type, ops)
 
 
-def to_expressed(x: Array, type: ElementType) -> Array:
-    return dequantize(x, type) if isinstance(type, QuantizedType) else x
+def _to_storage(whole: V, type: QuantizedType, ops: Primitives[V]) -> V:
+    """NaN counts as 0. No float is converted that the storage cannot hold, as backends differ on those."""
+    low, high = parameters(type).converted_min, parameters(type).converted_max
+    least, greatest = floats_within(type.min, type.max, low.dtype)
+    whole = ops.select(ops.compare("EQ", whole, whole), whole, ops.constant(np.zeros_like(low), whole))
+    if least <= min(low, 0) and max(high, 0) <= greatest:
+        return ops.convert(whole, type.storage)
+    # The clamp was not enough: a limit such as 2^31 - 1 rounds upward in f32.
+    lower, upper = ops.constant(np.asarray(least), whole), ops.constant(np.asarray(greatest), whole)
+    stored = ops.convert(ops.clamp(lower, whole, upper), type.storage)
+    for direction, bound, near, limit in (("GT", upper, greatest, type.max), ("LT", lower, least, type.min)):
+        if int(near) != limit:
+            exact = ops.constant(constant(limit, type.storage), whole)
+            stored = ops.select(ops.compare(direction, whole, bound), exact, stored)
+    return stored
 
 
-def from_expressed(x: Array, type: ElementType) -> Array:
-    return quantize(x, type) if isinstance(type, QuantizedType) else x
+def to_expressed(x: V, type: ElementType, ops: Primitives[V] = COMPUTING) -> V:
+    return dequantize(x, type, ops) if isinstance(type, QuantizedType) else x
 
 
-def to_destination_type(x: Array, type: ElementType, destination_type: ElementType) -> Array:
+def from_expressed(x: V, type: ElementType, ops: Primitives[V] = COMPUTING) -> V:
+    return quantize(x, type, ops) if isinstance(type, QuantizedType) else x
+
+
+def to_destination_type(x: V, type: ElementType, destination_type: ElementType, ops: Primitives[V] = COMPUTING) -> V:
     if type == destination_type:
         return x
-    converted = convert(to_expressed(x, type), type.expressed, destination_type.expressed)
-    return from_expressed(converted, destination_type)
+    converted = ops.convert(to_expressed(x, type, ops), destination_type.expressed)
+    return from_expressed(converted, destination_type, ops)
 
 
 def dequantize_op_quantize(
-    op: Callable[..., Array], inputs: Sequence[Array], input_types: Sequence[ElementType], output_type: ElementType
-) -> Array:
+    op: Callable[..., V],
+    inputs: Sequence[V],
+    input_types: Sequence[ElementType],
+    output_type: ElementType,
+    ops: Primitives[V] = COMPUTING,
+) -> V:
     """What is not quantized passes as it is, which makes this the standard's compare, select and hybrid forms too."""
-    return from_expressed(op(*map(to_expressed, inputs, input_types)), output_type)
+    return dequantize_op_quantize_results(lambda *reals: [op(*reals)], inputs, input_types, [output_type], ops)[0]
 
 
 def dequantize_op_quantize_results(
-    op: Callable[..., Sequence[Array]],
-    inputs: Sequence[Array],
+    op: Callable[..., Sequence[V]],
+    inputs: Sequence[V],
     input_types: Sequence[ElementType],
     output_types: Sequence[ElementType],
-) -> list[Array]:
+    ops: Primitives[V] = COMPUTING,
+) -> list[V]:
     """The standard's `dequantize_batch_norm_grad_or_training_quantize`: each result has a type of its own."""
-    return list(map(from_expressed, op(*map(to_expressed, inputs, input_types)), output_types))
+    reals = op(*[to_expressed(x, type, ops) for x, type in zip(inputs, input_types, strict=True)])
+    return [from_expressed(x, type, ops) for x, type in zip(reals, output_types, strict=True)]
 
 
 def zero_of(type: ElementType) -> Array:

@@ -1,6 +1,6 @@
 """What the six ops that fold a region have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,11 +16,13 @@ from .promotion import is_promotable, refused_promotion
 from .quantization import to_destination_type
 from .schedules import Schedule
 from .signature import Tensors
+from .traits import ACCUMULATES
 
 
 class Reduction(Op):
     """An op that converts values to the types of a region, and combines them with it."""
 
+    traits = ACCUMULATES
     is_core = True
 
     @property
@@ -120,6 +122,11 @@ def execute_schedule(
 ) -> Sequence[Array]:
     """The standard's `exec(schedule)`. Each leaf holds one scalar for each result."""
     return schedule.fold(len(leaves), leaves.__getitem__, init_values, lambda left, right: body(*left, *right))
+
+
+def index_space(shape: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """In ascending order. NumPy lists each axis first, even where another is empty."""
+    return iter(()) if 0 in shape else np.ndindex(*shape)
 
 
 def empty_results(shape: Sequence[int], elements: Sequence[ElementType]) -> list[Array]:

@@ -6,11 +6,13 @@ import pkgutil
 from ..dialect.program import Operation
 from . import companions, ops
 from .op import OPS, Op
+from .traits import OPAQUE, Traits
 
 for _package in (ops, companions):
     for _module in pkgutil.iter_modules(_package.__path__):
         importlib.import_module(f"{_package.__name__}.{_module.name}")
 
+_TRAITS = {op.label: op.traits for op in OPS.values()}
 CORE_OPS = {op.label: op for op in OPS.values() if op.is_core}
 
 OUT_OF_SCOPE = frozenset(
@@ -31,8 +33,13 @@ def full_name(operation: Operation) -> str:
     return f"{operation.name}@{target}" if isinstance(target, str) else operation.name
 
 
+def traits_of(name: str) -> Traits:
+    """Of an op that is named without its dialect. What is no op has none."""
+    return _TRAITS.get(name, OPAQUE)
+
+
 def op_class(operation: Operation) -> type[Op] | None:
     return None if operation.is_opaque else OPS.get(full_name(operation))
 
 
-__all__ = ["CORE_OPS", "OPS", "OUT_OF_SCOPE", "full_name", "op_class"]
+__all__ = ["CORE_OPS", "OPS", "OUT_OF_SCOPE", "full_name", "op_class", "traits_of"]

@@ -7,7 +7,7 @@ them, and any order of scatter's updates. A schedule picks one tree and one orde
 import random
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -130,6 +130,16 @@ class Random(Schedule):
 
     def __str__(self) -> str:
         return f"random:{self.seed}"
+
+
+def pairwise(
+    tile: Sequence[Array], combine: Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
+) -> Sequence[Array]:
+    """Join neighbouring rows level by level, until one is left. An odd row waits for the next level."""
+    while (height := len(tile[0])) > 1:
+        pairs = combine([x[: height - 1 : 2] for x in tile], [x[1::2] for x in tile])
+        tile = [np.concatenate([pair, x[-1:]]) for pair, x in zip(pairs, tile, strict=True)] if height % 2 else pairs
+    return [x[0] for x in tile]
 
 
 def _join_last_two(subtrees: list[T], combine: Callable[[T, T], T]) -> None:

@@ -7,13 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dialect.limits import Limits
 from ..dialect.types import Array, Size, shape_text
 from .attribute_fields import Matrix
 from .constraints import Finding, Findings
 from .op import Op
-
-_LANES_A_STEP = 1 << 14  # one element of this many windows takes about as long as a turn of a loop
 
 
 class WindowAxis(NamedTuple):
@@ -79,12 +76,6 @@ def window_indices(
         index = tuple(position for position in positions if position is not None)
         indices.append(index if len(index) == len(window) else None)
     return indices
-
-
-def require_bounded(size: int, windows: int, elements: int, limits: Limits) -> None:
-    """Padding and overlap can make the work far larger than the tensors. What goes beyond them counts as a loop."""
-    steps = size * -(-windows // _LANES_A_STEP) - elements
-    limits.require("loop_steps", steps, f"folding windows of {size:,} elements takes {steps:,} steps")
 
 
 class Padding(Matrix):

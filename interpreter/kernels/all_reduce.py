@@ -11,10 +11,10 @@ from ...spec.reduction import Reduction
 from ...spec.windows import sliced
 from . import tiling
 from .chains import Arrays
+from .combiners import combiners_of
 from .conversions import promotion
 from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
-from .reducers import reducers_of
 from .registry import kernel
 from .tiling import Box, boxes, each
 
@@ -32,7 +32,7 @@ def all_reduce(op: AllReduce, operands: Sequence[Sequence[Array]], frame: "Frame
 
 def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, frame: "Frame") -> Array:
     """Reduce one value from each member of a group."""
-    (reducer,) = reducers_of(op.reducer, frame)
+    (combiner,) = combiners_of(op.reducer, frame)
     conversion, shape, size = promotion(element, op.accumulators[0]), values[0].shape, values[0].size
 
     def run(monoid: Monoid) -> Array:
@@ -44,7 +44,7 @@ def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, 
         each(total_of, boxes(shape, 2 * tiling.TILE), size * len(values))
         return result
 
-    monoid = monoid_of(reducer, Folding(values, conversion, len(values), None, frame.schedule)) if size else None
+    monoid = monoid_of(combiner, Folding(values, conversion, len(values), None, frame.schedule)) if size else None
     if monoid and (result := monoid.result(run)) is not None:
         return result
 
@@ -52,4 +52,4 @@ def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, 
         parts = [sliced(x, lanes) for x in values[members[0]]]
         return [conversion(np.stack(parts) if len(parts) > 1 else parts[0])]
 
-    return fold(reducer, Leaves((len(values),), shape, read), None, frame.schedule)[0]
+    return fold(combiner, Leaves((len(values),), shape, read), None, frame.schedule)[0]

@@ -17,9 +17,9 @@ from ...spec.conversion import constant
 from ...spec.schedules import Schedule
 from . import tiling
 from .chains import Arrays
+from .combiners import Combiner, Runner
 from .folding import Leaves, fold
 from .quantized import dequantizer, quantizer
-from .reducers import Reducer, Runner
 from .registry import kernel
 from .tiling import Box, boxes, broadcast_tile, contiguous, each
 
@@ -53,7 +53,7 @@ class _Formulas(Features):
         super().__init__(type, shape, 1, schedule)
         add = self.add
         runner = Runner(lambda left, right: [add(left, right)], lambda: lambda left, right: [add(left, right)])
-        self.adder = Reducer((type,), runner, operation="add")
+        self.adder = Combiner((type,), runner, operation="add")
         self.add, self.subtract, self.multiply, self.divide = map(
             _lazy, (add, self.subtract, self.multiply, self.divide)
         )

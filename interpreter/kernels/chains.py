@@ -11,8 +11,8 @@ import numpy as np
 
 from ...dialect.types import Array, QuantizedType
 from . import tiling
+from .combiners import Combiner
 from .long_sums import exact_prefix_sums, rounded_sum, saturating_sum
-from .reducers import Reducer
 from .tiling import contiguous
 
 Arrays: TypeAlias = Sequence[Array]
@@ -25,26 +25,26 @@ _MOST_NARROW_LANES = 64  # beyond this, a call on one row does enough work to pa
 _GUESSES = 3
 
 
-def left_fold(reducer: Reducer, rows: Rows, steps: range, state: Arrays | None, height: int) -> Arrays:
+def left_fold(combiner: Combiner, rows: Rows, steps: range, state: Arrays | None, height: int) -> Arrays:
     """Fold `height` rows at a time. Without a state, the first row is the state."""
     for start in steps[::height]:
         tile = rows(start, min(start + height, steps.stop))
         if state is None:
             state, tile = [x[0] for x in tile], [x[1:] for x in tile]
-        state = advance(reducer, state, tile)
+        state = advance(combiner, state, tile)
     assert state is not None
     return state
 
 
-def advance(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None = None) -> Arrays:
+def advance(combiner: Combiner, state: Arrays, tile: Arrays, states: Arrays | None = None) -> Arrays:
     """The state after a tile. `states`, if given, is filled with the state after each row."""
     height, width = tile[0].shape
-    if height and (plain := reducer.as_ufunc(state[0], tile[0], height)):
+    if height and (plain := combiner.as_ufunc(state[0], tile[0], height)):
         return [_by_ufunc(plain[0], state[0], plain[1], states[0] if states else None)]
-    scalars, element = reducer.runner.on_scalars, reducer.elements[0]
+    scalars, element = combiner.runner.on_scalars, combiner.elements[0]
     if scalars is None or width > _MOST_NARROW_LANES or height < 8:
-        return _by_rows(reducer, state, tile, states)
-    if reducer.operation == "add" and isinstance(element, QuantizedType):
+        return _by_rows(combiner, state, tile, states)
+    if combiner.operation == "add" and isinstance(element, QuantizedType):
         if (sums := exact_prefix_sums(element, state[0], tile[0])) is not None:
             if states:
                 states[0][...] = sums
@@ -53,9 +53,9 @@ def advance(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None
             if (total := long_sum(element, state[0], tile[0])) is not None:
                 return [total]
     if height >= 8 * CHUNK and height * width >= CHUNK * CHUNK:
-        done, state = _speculate(reducer, state, tile, states)
+        done, state = _speculate(combiner, state, tile, states)
         tile, states = [x[done:] for x in tile], states and [x[done:] for x in states]
-    return (_by_scalars if width <= _MOST_SCALAR_LANES else _by_rows)(reducer, state, tile, states)
+    return (_by_scalars if width <= _MOST_SCALAR_LANES else _by_rows)(combiner, state, tile, states)
 
 
 def _by_ufunc(ufunc: np.ufunc, state: Array, tile: Array, states: Array | None) -> Array:
@@ -73,8 +73,8 @@ def _by_ufunc(ufunc: np.ufunc, state: Array, tile: Array, states: Array | None) 
     return rows[-1, ...]
 
 
-def _by_rows(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None) -> Arrays:
-    body = reducer.runner.on_arrays
+def _by_rows(combiner: Combiner, state: Arrays, tile: Arrays, states: Arrays | None) -> Arrays:
+    body = combiner.runner.on_arrays
     for i, row in enumerate(zip(*tile, strict=True)):
         state = body(*state, *row)
         if states:
@@ -83,9 +83,9 @@ def _by_rows(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | Non
     return state
 
 
-def _by_scalars(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None) -> Arrays:
-    assert reducer.runner.on_scalars is not None
-    body, results = reducer.runner.on_scalars(), [np.array(x) for x in state]
+def _by_scalars(combiner: Combiner, state: Arrays, tile: Arrays, states: Arrays | None) -> Arrays:
+    assert combiner.runner.on_scalars is not None
+    body, results = combiner.runner.on_scalars(), [np.array(x) for x in state]
     for lane in range(len(results[0])):
         current: Arrays = [x[lane] for x in state]
         leaves = zip(*[x[:, lane] for x in tile], strict=True)
@@ -100,7 +100,7 @@ def _by_scalars(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | 
     return results
 
 
-def _speculate(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | None) -> tuple[int, Arrays]:
+def _speculate(combiner: Combiner, state: Arrays, tile: Arrays, states: Arrays | None) -> tuple[int, Arrays]:
     """Run chunks of the tile side by side from guessed states. Give the number of rows that hold, and their state.
 
     A chunk holds if the one before it holds and ends in the very bits from which it started. The first guess is
@@ -112,14 +112,14 @@ def _speculate(reducer: Reducer, state: Arrays, tile: Arrays, states: Arrays | N
         return x[: count * CHUNK].reshape(count, CHUNK, width).swapaxes(0, 1)
 
     chunks = [contiguous(side_by_side(x)).reshape(CHUNK, -1) for x in tile]
-    ends = _by_rows(reducer, [x[0] for x in chunks], [x[1:] for x in chunks], None)
+    ends = _by_rows(combiner, [x[0] for x in chunks], [x[1:] for x in chunks], None)
     starts = [np.concatenate([first, end[:-width]]) for first, end in zip(state, ends, strict=True)]
     for level in range((count - 1).bit_length()):
         gap = width << level
-        joined = reducer.combine([x[:-gap] for x in starts], [x[gap:] for x in starts])
+        joined = combiner.combine([x[:-gap] for x in starts], [x[gap:] for x in starts])
         starts = [np.concatenate([x[:gap], rest]) for x, rest in zip(starts, joined, strict=True)]
     for guess in range(_GUESSES):
-        ends = _by_rows(reducer, starts, chunks, states and [side_by_side(x) for x in states])
+        ends = _by_rows(combiner, starts, chunks, states and [side_by_side(x) for x in states])
         guessed = starts
         starts = [np.concatenate([first, end[:-width]]) for first, end in zip(state, ends, strict=True)]
         differs = [a.view(np.uint8) != b.view(np.uint8) for a, b in zip(guessed, starts, strict=True)]

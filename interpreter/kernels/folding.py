@@ -8,13 +8,13 @@ import numpy as np
 
 from ...dialect.types import Array
 from ...spec.reduction import empty_results
-from ...spec.schedules import Blocked, Schedule, Sequential, Tree
+from ...spec.schedules import Blocked, Schedule, Sequential, Tree, pairwise
 from ...spec.windows import sliced
 from . import tiling
 from .chains import FEWEST_ABREAST, Arrays, Rows, left_fold
+from .combiners import Combiner
 from .conversions import Source
-from .reducers import Reducer
-from .tiling import Box, boxes, boxes_between, contiguous, each, pairwise, shape_of
+from .tiling import Box, boxes, boxes_between, contiguous, each, shape_of
 
 
 class Leaves(NamedTuple):
@@ -48,12 +48,12 @@ def run_length(x: Array, axes: Sequence[int]) -> int:
     return length
 
 
-def fold(reducer: Reducer, leaves: Leaves, init: Arrays | None, schedule: Schedule) -> list[Array]:
-    count, results = math.prod(leaves.steps), empty_results(leaves.lanes, reducer.elements)
+def fold(combiner: Combiner, leaves: Leaves, init: Arrays | None, schedule: Schedule) -> list[Array]:
+    count, results = math.prod(leaves.steps), empty_results(leaves.lanes, combiner.elements)
     if not results[0].size:
         return results
     # Across memory, a tile needs some height to use the cache lines that it loads.
-    is_one_call = leaves.is_transposed and reducer.is_ufunc and type(schedule) is Sequential  # for a whole tile
+    is_one_call = leaves.is_transposed and combiner.is_ufunc and type(schedule) is Sequential  # for a whole tile
     height = 512 if is_one_call else 32 if leaves.is_transposed else 2
     most_lanes = tiling.TILE // max(min(height, count), 1)
     if is_one_call and results[0].size < FEWEST_ABREAST and count > height:
@@ -72,15 +72,15 @@ def fold(reducer: Reducer, leaves: Leaves, init: Arrays | None, schedule: Schedu
             return [x.reshape(shape) for x in leaves.read(step, lanes)]
 
         if width > tiling.TILE // 8 and not leaves.is_transposed:  # a row is then used where it lies
-            folded = schedule.fold(count, leaf, init and [np.broadcast_to(x, shape) for x in init], reducer.combine)
+            folded = schedule.fold(count, leaf, init and [np.broadcast_to(x, shape) for x in init], combiner.combine)
         else:
-            folded = _fold_rows(reducer, rows, count, width, init and [np.full(width, x) for x in init], schedule)
+            folded = _fold_rows(combiner, rows, count, width, init and [np.full(width, x) for x in init], schedule)
         for result, value in zip(results, folded, strict=True):
             result[lanes] = value.reshape(shape)
 
-    # Threads pay only where NumPy's calls are long, and a region that is not lanewise runs in the interpreter.
+    # Threads pay only where NumPy's calls are long, and a region that is no scalar program runs in the interpreter.
     has_long_calls = most_lanes >= tiling.TILE // 4 or is_one_call
-    is_shared = has_long_calls and reducer.runner.on_scalars and type(schedule) in (Sequential, Tree, Blocked)
+    is_shared = has_long_calls and combiner.runner.on_scalars and type(schedule) in (Sequential, Tree, Blocked)
     each(fold_box, boxes(leaves.lanes, most_lanes), count * results[0].size if is_shared else 0)
     return results
 
@@ -89,25 +89,27 @@ def _stacked(tiles: Sequence[Arrays]) -> Arrays:
     return tiles[0] if len(tiles) == 1 else [np.concatenate(parts) for parts in zip(*tiles, strict=True)]
 
 
-def _fold_rows(reducer: Reducer, rows: Rows, count: int, width: int, init: Arrays | None, schedule: Schedule) -> Arrays:
+def _fold_rows(
+    combiner: Combiner, rows: Rows, count: int, width: int, init: Arrays | None, schedule: Schedule
+) -> Arrays:
     height = max(tiling.TILE // width, 1)
     if count and type(schedule) is Sequential:
-        return left_fold(reducer, rows, range(count), init, height)
+        return left_fold(combiner, rows, range(count), init, height)
     if count and type(schedule) is Blocked:
-        return _blocked(reducer, rows, count, width, init, schedule.size)
+        return _blocked(combiner, rows, count, width, init, schedule.size)
     if count and type(schedule) is Tree:
         size = 1 << height.bit_length() - 1  # such a tile is a whole subtree
 
         def subtree(i: int) -> Arrays:
-            return pairwise(rows(i * size, min((i + 1) * size, count)), reducer.combine)
+            return pairwise(rows(i * size, min((i + 1) * size, count)), combiner.combine)
 
-        return schedule.fold(-(-count // size), subtree, init, reducer.combine)
-    if width == 1 and reducer.runner.on_scalars:
-        body = reducer.runner.on_scalars()
+        return schedule.fold(-(-count // size), subtree, init, combiner.combine)
+    if width == 1 and combiner.runner.on_scalars:
+        body = combiner.runner.on_scalars()
         leaf = _reader(lambda start, stop: [x[:, 0] for x in rows(start, stop)], count, min(height, 4096))
         scalars = schedule.fold(count, leaf, init and [x[0] for x in init], lambda left, right: body(*left, *right))
         return [np.array([scalar]) for scalar in scalars]
-    return schedule.fold(count, _reader(rows, count, min(height, 4096)), init, reducer.combine)
+    return schedule.fold(count, _reader(rows, count, min(height, 4096)), init, combiner.combine)
 
 
 def _reader(rows: Rows, count: int, height: int) -> Callable[[int], Arrays]:
@@ -124,7 +126,7 @@ def _reader(rows: Rows, count: int, height: int) -> Callable[[int], Arrays]:
     return leaf
 
 
-def _blocked(reducer: Reducer, rows: Rows, count: int, width: int, init: Arrays | None, size: int) -> Arrays:
+def _blocked(combiner: Combiner, rows: Rows, count: int, width: int, init: Arrays | None, size: int) -> Arrays:
     """Short blocks are folded side by side, as more lanes."""
     height = max(tiling.TILE // width, 1)
 
@@ -134,9 +136,9 @@ def _blocked(reducer: Reducer, rows: Rows, count: int, width: int, init: Arrays 
             blocks = [x.reshape(whole, size, width).swapaxes(0, 1) for x in rows(start, start + whole * size)]
             tile = [contiguous(x).reshape(size, -1) for x in blocks]
             state = init and [np.tile(value, whole) for value in init]
-            parts.append(left_fold(reducer, lambda *_: tile, range(size), state, size))
+            parts.append(left_fold(combiner, lambda *_: tile, range(size), state, size))
         if steps := range(start + whole * size, stop):
-            parts.append(left_fold(reducer, rows, steps, init, height))
+            parts.append(left_fold(combiner, rows, steps, init, height))
         return _stacked([[x.reshape(-1, width) for x in part] for part in parts])
 
-    return left_fold(reducer, folded_blocks, range(-(-count // size)), None, max(height // size, 1))
+    return left_fold(combiner, folded_blocks, range(-(-count // size)), None, max(height // size, 1))

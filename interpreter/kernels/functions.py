@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.exactness import compares_as_stored, only_saturates
 from ...dialect.types import F32, F64, Array, ElementType, QuantizedType
 from ...spec.arithmetic import Elementwise, comparison
 from ...spec.companions.elementwise import Compare, IsFinite, Select
@@ -12,7 +13,7 @@ from ...spec.conversion import convert
 from ...spec.ops.uniform_dequantize import UniformDequantize
 from ...spec.ops.uniform_quantize import UniformQuantize
 from ...spec.pointwise import Pointwise
-from .quantized import compares_as_stored, dequantizer, only_saturates, quantizer
+from .quantized import dequantizer, quantizer
 
 _LARGE = 1024  # elements, from which passes cost more than calls
 

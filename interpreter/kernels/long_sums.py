@@ -6,11 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...analysis.exactness import only_saturates, sums_exactly
 from ...dialect.types import F32, F64, Array, QuantizedType
 from ...spec.arithmetic import float_info
 from ...spec.quantization import dequantize, parameters, quantize
-from .quantized import extremes, only_saturates, sums_exactly
-from .tiling import pairwise
+from ...spec.schedules import pairwise
+from .quantized import extremes
 
 T = TypeVar("T")
 
@@ -74,7 +75,7 @@ def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
                     x = x + whole - whole if value >= 0.0 else x - whole + whole
                 total = (x - zero if has_zero else x) * scale
         totals[lane] = total
-    return quantize(totals + addends[-1], type)
+    return np.asarray(quantize(totals + addends[-1], type))
 
 
 def _last_saturation(type: QuantizedType, start: int, column: Array, limits: tuple[T, T]) -> tuple[int, T] | None:

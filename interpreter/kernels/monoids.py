@@ -8,15 +8,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...analysis.exactness import compares_as_stored, keeps_order, round_trips, sums_exactly
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import Elementwise
 from ...spec.conversion import native_dtype, widen
 from ...spec.quantization import zero_point_of
 from ...spec.schedules import Blocked, Schedule, Sequential, Tree
+from .combiners import EXTREMES, Combiner
 from .conversions import Conversion, survey, wrapped
 from .functions import has_negative_zero
-from .quantized import compares_as_stored, extremes, keeps_order, round_trips, sums_exactly
-from .reducers import EXTREMES, Reducer
+from .quantized import extremes
 
 
 class Monoid(NamedTuple):
@@ -68,18 +69,18 @@ class Folding:
         return 1 if type(schedule) in (Sequential, Tree) else schedule.fold(self.count, lambda _: 0, 1, operator.add)
 
 
-def monoid_of(reducer: Reducer, folding: Folding) -> Monoid | None:
+def monoid_of(combiner: Combiner, folding: Folding) -> Monoid | None:
     """There is at least one element for each result."""
-    element, ufunc = reducer.elements[0], reducer.ufunc
+    element, ufunc = combiner.elements[0], combiner.ufunc
     if ufunc is None or ufunc is np.subtract or element.kind == "complex":
         return None
     if element.kind == "float":
-        return _float_extreme(ufunc, element.storage, folding) if reducer.operation in EXTREMES else None
-    if reducer.operation in EXTREMES and element.storage.is_integer:
+        return _float_extreme(ufunc, element.storage, folding) if combiner.operation in EXTREMES else None
+    if combiner.operation in EXTREMES and element.storage.is_integer:
         return _integer_extreme(ufunc, element, folding)
     if ufunc is np.add and element.dtype.kind in "iu":
         return _exact_sum(element, folding)
-    return Monoid(ufunc, element.dtype, folding.conversion, _with_init(ufunc, folding)) if reducer.is_ufunc else None
+    return Monoid(ufunc, element.dtype, folding.conversion, _with_init(ufunc, folding)) if combiner.is_ufunc else None
 
 
 def _with_init(

@@ -9,10 +9,10 @@ from ...dialect.types import Array, QuantizedType
 from ...spec.ops.reduce import Reduce
 from ...spec.schedules import Schedule
 from .chains import Arrays
+from .combiners import Combiner, by_parts, converted, sources_of
 from .conversions import Source
 from .folding import fold, leaves_of
 from .monoids import Folding, monoid_of
-from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
 from .selections import is_picked_as_stored, select
 from .totals import sum_by_chunks, totals
@@ -34,17 +34,17 @@ def reduce(op: Reduce, operands: Sequence[Any], frame: "Frame") -> list[Array]:
     )
 
 
-def reduce_axes(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> Arrays:
+def reduce_axes(combiner: Combiner, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> Arrays:
     """Fold the first `rank` axes, in a closed form if one is exact."""
-    (x, conversion), element = sources[0], reducer.elements[0]
+    (x, conversion), element = sources[0], combiner.elements[0]
     if x.size:
         folding = Folding([x], conversion, math.prod(x.shape[:rank]), init[0], schedule)
-        if monoid := monoid_of(reducer, folding):
+        if monoid := monoid_of(combiner, folding):
             if (result := monoid.result(partial(totals, x=x, rank=rank, dtype=element.dtype))) is not None:
                 return [result]
-        elif reducer.operation == "add" and isinstance(element, QuantizedType) and element.bits >= 8:
+        elif combiner.operation == "add" and isinstance(element, QuantizedType) and element.bits >= 8:
             if (total := sum_by_chunks(element, folding, rank)) is not None:
                 return [total]
-        elif reducer.selection and folding.count >= _FEWEST_SELECTED and is_picked_as_stored(reducer, sources, init):
-            return select(reducer, sources, rank, init, schedule)
-    return fold(reducer, leaves_of(sources, rank), init, schedule)
+        elif combiner.selection and folding.count >= _FEWEST_SELECTED and is_picked_as_stored(combiner, sources, init):
+            return select(combiner, sources, rank, init, schedule)
+    return fold(combiner, leaves_of(sources, rank), init, schedule)

@@ -11,14 +11,14 @@ import numpy as np
 from ...dialect.types import Array
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.reduction import empty_results
-from ...spec.windows import WindowAxis, dilated, evenly, pad, require_bounded, sliced
+from ...spec.windows import WindowAxis, dilated, evenly, pad, sliced
 from . import tiling
 from .chains import Arrays
+from .combiners import Combiner, by_parts, converted, sources_of
 from .conversions import Source
 from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
 from .reduce import reduce_axes
-from .reducers import Reducer, by_parts, converted, sources_of
 from .registry import kernel
 from .scans import scanned
 from .tiling import Box, along, each, shape_of, sliding
@@ -34,13 +34,13 @@ def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: "Frame") -> 
         return empty_results(shape, op.accumulators)
     sources, init = sources_of(op, operands[: len(op.inputs)]), converted(op, padding)
 
-    def run(part: Reducer) -> Arrays:
+    def run(part: Combiner) -> Arrays:
         own, start = part.own(sources), part.own(init)
         if results := scanned(part, own, window, start, frame.schedule):
             return results
         if (padded := _padded(own, part.own(padding), window, shape, frame)) is not None:
             return _dense(part, padded, window, shape, start, frame)
-        require_bounded(math.prod(op.window_dimensions), math.prod(shape), own[0].array.size, frame.limits)
+        frame.admit_windows(math.prod(op.window_dimensions), math.prod(shape), own[0].array.size)
         return fold(part, _gathered(own, part.own(padding), window, shape), start, frame.schedule)
 
     return by_parts(op, frame, run)
@@ -70,7 +70,7 @@ def _padded(
 
 
 def _dense(
-    reducer: Reducer,
+    combiner: Combiner,
     padded: Sequence[Source],
     window: Sequence[WindowAxis],
     shape: tuple[int, ...],
@@ -79,13 +79,13 @@ def _dense(
 ) -> Arrays:
     (x, conversion), size, lanes = padded[0], math.prod(axis.size for axis in window), math.prod(shape)
     if size <= 16 or size * lanes > 2 * x.size:  # otherwise it is a reduce in all but name
-        monoid = monoid_of(reducer, Folding([x], conversion, size, init[0], frame.schedule))
+        monoid = monoid_of(combiner, Folding([x], conversion, size, init[0], frame.schedule))
         run = partial(_separable, x=x, window=window, shape=shape, dtype=conversion.destination.dtype)
         if monoid and (result := monoid.result(run)) is not None:
             return [result]
-    require_bounded(size, lanes, x.size, frame.limits)
+    frame.admit_windows(size, lanes, x.size)
     views = [Source(sliding(x, window, shape), conversion) for x, conversion in padded]
-    return reduce_axes(reducer, views, views[0].array.ndim - len(shape), init, frame.schedule)
+    return reduce_axes(combiner, views, views[0].array.ndim - len(shape), init, frame.schedule)
 
 
 def _separable(

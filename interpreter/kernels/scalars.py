@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.scalar_programs import ScalarProgram, Step
 from ...dialect.program import Value
 from ...dialect.types import F32, F64, Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import Elementwise, arithmetic
@@ -14,7 +15,6 @@ from ...spec.companions.elementwise import Arithmetic, Clamp, Compare, Convert, 
 from ...spec.execution import Computation
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import dequantize, parameters, quantize
-from ...spec.regions import Lanewise, Step
 
 _ORDER = {
     "EQ": operator.eq,
@@ -35,10 +35,10 @@ _LOGIC: dict[str, Elementwise] = {"and": operator.and_, "or": operator.or_, "xor
 _remembering = lru_cache(maxsize=1 << 16)
 
 
-def on_scalars(body: Lanewise, values: Mapping[Value, Array]) -> Computation:
+def on_scalars(body: ScalarProgram, values: Mapping[Value, Array]) -> Computation:
     rest: list[Any] = [values[value][()] for value in body.captured]
     steps = []
-    for slot, step in enumerate(body.steps, body.arguments + len(rest)):
+    for slot, step in enumerate(body.steps, body.first_step):
         rest.append(None if step.reads else step.function()[()])
         if step.reads:
             steps.append((slot, _function_of(step), _getter(step.reads)))

@@ -12,8 +12,8 @@ from ...spec.schedules import SEQUENTIAL, Schedule, Sequential, Tree
 from ...spec.windows import sliced
 from . import tiling
 from .chains import Arrays
+from .combiners import Combiner, by_parts, sources_of
 from .conversions import Source
-from .reducers import Reducer, by_parts, sources_of
 from .registry import kernel
 from .tiling import Box, along, boxes, contiguous, each
 from .update_orders import permutation_in_parts
@@ -28,7 +28,7 @@ def scatter(op: Scatter, operands: Sequence[Array], frame: "Frame") -> list[Arra
     count = len(op.inputs)
     inputs, updates = sources_of(op, operands[:count]), sources_of(op, operands[count + 1 :])
 
-    def run(part: Reducer) -> Arrays:
+    def run(part: Combiner) -> Arrays:
         results = [_converted_copy(source) for source in part.own(inputs)]
         if results[0].size and operands[-1].size:
             _apply(op, part, results, operands[count], part.own(updates), frame.schedule)
@@ -49,11 +49,11 @@ def _converted_copy(source: Source) -> Array:
 
 
 def _apply(
-    op: Scatter, reducer: Reducer, results: Arrays, indices: Array, updates: Sequence[Source], schedule: Schedule
+    op: Scatter, combiner: Combiner, results: Arrays, indices: Array, updates: Sequence[Source], schedule: Schedule
 ) -> None:
     """The axes of the window that no index moves are the columns of a table, and every other position is a row."""
     shape, update_shape = results[0].shape, updates[0].array.shape
-    if reducer.is_ufunc and results[0].dtype.kind in "biu":  # any order gives the same
+    if combiner.is_ufunc and results[0].dtype.kind in "biu":  # any order gives the same
         schedule = SEQUENTIAL
     window = dict(zip(op.index_map.spanned_dims(len(shape)), op.update_window_dims, strict=True))
     columns = {axis: d for axis, d in window.items() if axis not in op.scatter_dims_to_operand_dims}
@@ -80,7 +80,7 @@ def _apply(
         if is_inside is not None:
             targets, values = targets[is_inside], [x[is_inside] for x in values]
         sources = [Source(x, conversion) for x, (_, conversion) in zip(values, updates, strict=True)]
-        update_rows(reducer, tables, targets, sources)
+        update_rows(combiner, tables, targets, sources)
     for view, table in zip(views, tables, strict=True):
         if not view.flags.c_contiguous:
             view[...] = table.reshape(view.shape)

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...analysis.exactness import keeps_order
 from ...dialect.types import F32, F64, SCALAR_TYPES, Array, QuantizedType
 from ...spec.companions.elementwise import Compare
 from ...spec.execution import Computation
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.reduction import empty_results, execute_schedule
 from ...spec.schedules import Schedule, Sequential
-from ...spec.windows import WindowAxis, require_bounded, sliced
+from ...spec.windows import WindowAxis, sliced
 from . import tiling
 from .chains import Arrays
+from .combiners import Combiner, Runner, combiners_of, runner_of, sources_of
 from .conversions import Source, promotion, survey
 from .folding import Leaves, fold, leaves_of
 from .functions import choose
-from .quantized import keeps_order
-from .reducers import Reducer, Runner, reducers_of, runner_of, sources_of
 from .registry import kernel
 from .tiling import Box, boxes, sliding
 from .updating import Group, groups_of, update_rows
@@ -34,22 +34,22 @@ def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: "
     operand, source, init_value = operands
     if not operand.size:
         return empty_results(operand.shape, op.accumulators)
-    (reducer,), ((_, conversion),) = reducers_of(op.scatter, frame), sources_of(op, [source])
+    (combiner,), ((_, conversion),) = combiners_of(op.scatter, frame), sources_of(op, [source])
     frame.memory.reserve(
         4 * source.size + operand.size * op.accumulators[0].dtype.itemsize, "its result, with the selected places,"
     )
     size = math.prod(map(min, op.window_dimensions, operand.shape))  # padding is never visited
-    require_bounded(size, source.size, operand.size, frame.limits)
+    frame.admit_windows(size, source.size, operand.size)
     targets, init = _selected(op, operand, source.shape, frame), conversion(init_value)
     if type(frame.schedule) is not Sequential:
-        result = _scattered_by_trees(reducer, targets, Source(source, conversion), init, operand.size, frame.schedule)
+        result = _scattered_by_trees(combiner, targets, Source(source, conversion), init, operand.size, frame.schedule)
         return [result.reshape(operand.shape)]
     result = np.full(operand.shape, init)
     for box in boxes(source.shape, tiling.TILE) if source.size else ():
         places, values = sliced(targets, box).reshape(-1), sliced(source, box).reshape(-1, 1)
         if places.min() < 0:
             places, values = places[places >= 0], values[places >= 0]
-        update_rows(reducer, [result.reshape(-1, 1)], places, [Source(values, conversion)])
+        update_rows(combiner, [result.reshape(-1, 1)], places, [Source(values, conversion)])
     return [result]
 
 
@@ -72,7 +72,7 @@ def _selected(op: SelectAndScatter, operand: Array, shape: tuple[int, ...], fram
         place_type = SCALAR_TYPES[f"ui{8 * places.itemsize}"]
         sources = [Source(values, promotion(element, element))]
         sources.append(Source(np.broadcast_to(places, values.shape), promotion(place_type, place_type)))
-        winners = fold(Reducer((element, place_type), runner), leaves_of(sources, rank), None, frame.schedule)[1]
+        winners = fold(Combiner((element, place_type), runner), leaves_of(sources, rank), None, frame.schedule)[1]
 
         offsets = _flat([np.arange(axis.size) for axis in window], steps, targets.dtype).reshape(-1)
         for box in boxes(out.shape, tiling.TILE):
@@ -106,7 +106,7 @@ def _clipped_alike(axis: WindowAxis, size: int, count: int) -> Iterator[tuple[sl
 
 
 def _selector(op: SelectAndScatter, operand: Array, frame: "Frame") -> Runner:
-    """`select` as a reducer of values and their places in the window."""
+    """`select` as a combiner of values and their places in the window."""
     select, extreme = runner_of(op.select, frame), _kept_extreme(op, operand, frame)
 
     def on_arrays(value: Array, place: Array, other: Array, other_place: Array) -> Arrays:
@@ -123,7 +123,7 @@ def _selector(op: SelectAndScatter, operand: Array, frame: "Frame") -> Runner:
 
 def _kept_extreme(op: SelectAndScatter, operand: Array, frame: "Frame") -> np.ufunc | None:
     """The ufunc whose result compares as the selected value does, if `select` is a comparison and meets no NaN."""
-    body, element = frame.plan.lanewise(op.select), op.operand.element
+    body, element = frame.plan.scalar_program(op.select), op.operand.element
     if body is None or body.captured or len(body.steps) != 1 or sorted(body.steps[0].reads) != [0, 1]:
         return None
     compare, reads = body.steps[0].op, body.steps[0].reads
@@ -141,7 +141,7 @@ def _kept_extreme(op: SelectAndScatter, operand: Array, frame: "Frame") -> np.uf
 
 
 def _scattered_by_trees(
-    reducer: Reducer, targets: Array, source: Source, init: Array, size: int, schedule: Schedule
+    combiner: Combiner, targets: Array, source: Source, init: Array, size: int, schedule: Schedule
 ) -> Array:
     """Elements that get as many source values have the same tree, and are folded together."""
 
@@ -149,11 +149,11 @@ def _scattered_by_trees(
         def read(steps: Box, lanes: Box) -> Arrays:
             return [source.conversion(values.take(group.updates(steps[0].start, steps[0].stop, lanes[0])))]
 
-        return fold(reducer, Leaves((group.size,), group.places.shape, read), [init], schedule)[0]
+        return fold(combiner, Leaves((group.size,), group.places.shape, read), [init], schedule)[0]
 
     is_kept = targets.reshape(-1) >= 0
     values = source.array.reshape(-1)[is_kept]
-    result = np.full(size, execute_schedule([], [init], reducer.runner.on_arrays, schedule)[0])
+    result = np.full(size, execute_schedule([], [init], combiner.runner.on_arrays, schedule)[0])
     for group in groups_of(targets.reshape(-1)[is_kept], len(values)) if len(values) else ():
         result[group.places] = folded(group)
     return result

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.exactness import compares_as_stored, round_trips
+from ...analysis.reducers import Selection
 from ...dialect.types import Array, QuantizedType
 from ...spec.conversion import widen
 from ...spec.reduction import empty_results
@@ -14,32 +16,31 @@ from ...spec.schedules import Schedule, Sequential, Tree
 from ...spec.windows import sliced
 from . import tiling
 from .chains import Arrays
+from .combiners import Combiner
 from .conversions import Source, survey
 from .folding import Leaves, fold, leaves_of, run_length
 from .functions import has_negative_zero
-from .quantized import compares_as_stored, extremes, round_trips
-from .recognition import Selection
-from .reducers import Reducer
+from .quantized import extremes
 from .tiling import Box, boxes, collapsed, contiguous, each, shape_of
 
 
-def is_picked_as_stored(reducer: Reducer, sources: Sequence[Source], init: Arrays) -> bool:
+def is_picked_as_stored(combiner: Combiner, sources: Sequence[Source], init: Arrays) -> bool:
     """Whether every quantized value at hand is itself again once a step has picked it."""
-    assert reducer.selection is not None
-    position = reducer.selection.value
-    element, (x, conversion) = reducer.elements[position], sources[position]
+    assert combiner.selection is not None
+    position = combiner.selection.value
+    element, (x, conversion) = combiner.elements[position], sources[position]
     if not isinstance(element, QuantizedType) or compares_as_stored(element):
         return True
     low, high = zip(extremes(init[position]), *survey(lambda tile: extremes(conversion(tile)), [x]), strict=True)
     return round_trips(element, min(low), max(high))
 
 
-def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> list[Array]:
+def select(combiner: Combiner, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> list[Array]:
     """Fold the first `rank` axes. The lanes that NaN, -0 or the places of init leave in doubt are folded in full."""
-    selection, shape = reducer.selection, sources[0].array.shape
+    selection, shape = combiner.selection, sources[0].array.shape
     assert selection is not None
-    steps, lanes, storage = shape[:rank], shape[rank:], reducer.elements[selection.value].storage
-    results, in_doubt = empty_results(lanes, reducer.elements), np.zeros(lanes, bool)
+    steps, lanes, storage = shape[:rank], shape[rank:], combiner.elements[selection.value].storage
+    results, in_doubt = empty_results(lanes, combiner.elements), np.zeros(lanes, bool)
     start = widen(init[selection.value], storage)
     tie, (array, conversion) = _tie_by_place(selection, sources, rank), sources[selection.value]
     is_read_in_place = _lanes_first(array, rank).flags.c_contiguous and conversion.function is np.asarray
@@ -62,7 +63,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
                 if not top.all() and has_negative_zero(values):
                     doubt |= top == 0
             is_beaten |= top > start if selection.extreme == "maximum" else top < start
-            state = reducer.combine(state, found)
+            state = combiner.combine(state, found)
         if type(schedule) not in (Sequential, Tree):
             doubt |= ~is_beaten
         for result, value in zip([*results, in_doubt], [*state, doubt], strict=True):
@@ -74,7 +75,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
     each(select_in, boxes(lanes, most_lanes), array.nbytes // 16 if is_one_call else array.size)
     doubtful = np.count_nonzero(in_doubt)
     if 2 * doubtful > in_doubt.size:
-        return fold(reducer, leaves_of(sources, rank), init, schedule)
+        return fold(combiner, leaves_of(sources, rank), init, schedule)
     if doubtful:
         places = np.nonzero(in_doubt)
 
@@ -82,7 +83,7 @@ def select(reducer: Reducer, sources: Sequence[Source], rank: int, init: Arrays,
             index: tuple[Any, ...] = (*part, *[place[box] for place in places])
             return [conversion(contiguous(x[index])) for x, conversion in sources]
 
-        folded = fold(reducer, Leaves(steps, (int(doubtful),), read), init, schedule)
+        folded = fold(combiner, Leaves(steps, (int(doubtful),), read), init, schedule)
         for result, value in zip(results, folded, strict=True):
             result[places] = value
     return results

@@ -108,16 +108,6 @@ def contiguous(x: Array) -> Array:
     return x.copy()
 
 
-def pairwise(
-    tile: Sequence[Array], combine: Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
-) -> Sequence[Array]:
-    """Join neighbouring rows level by level, until one is left. An odd row waits for the next level."""
-    while (height := len(tile[0])) > 1:
-        pairs = combine([x[: height - 1 : 2] for x in tile], [x[1::2] for x in tile])
-        tile = [np.concatenate([pair, x[-1:]]) for pair, x in zip(pairs, tile, strict=True)] if height % 2 else pairs
-    return [x[0] for x in tile]
-
-
 def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
     """`map`, on several threads if `work` elements are worth it. Each item must be independent of the others."""
     threads = 1 if work < 8 * TILE or _in_worker.get() else min(len(items), cores(), _MOST_THREADS)

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.exactness import sums_exactly
 from ...dialect.types import Array, QuantizedType
 from ...spec.schedules import Sequential
 from ...spec.windows import sliced
 from . import tiling
 from .folding import run_length
 from .monoids import Folding, Monoid, wrapping_sum
-from .quantized import extremes, sums_exactly
+from .quantized import extremes
 from .tiling import Box, along, boxes, each, strided
 
 _SHORT = 32  # NumPy takes longer to start on an axis than to run along this many elements

@@ -5,43 +5,44 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...analysis.exactness import adds_exactly
 from ...dialect.types import Array, QuantizedType
 from . import tiling
 from .chains import Arrays, left_fold
+from .combiners import Combiner
 from .conversions import Source
 from .monoids import wrapping_sum
-from .quantized import adds_exactly, extremes
-from .reducers import Reducer
+from .quantized import extremes
 from .tiling import boxes, each
 from .totals import totals
 
 _MOST_SINGLE_COLUMNS = 4  # wider rows are quicker to move whole
 
 
-def update_rows(reducer: Reducer, tables: Arrays, targets: Array, updates: Sequence[Source]) -> None:
+def update_rows(combiner: Combiner, tables: Arrays, targets: Array, updates: Sequence[Source]) -> None:
     """The tables and the updates are matrices of one width. Row `i` of the updates goes to row `targets[i]`."""
     if not len(targets):
         return
     table, (values, conversion) = tables[0], updates[0]
-    if reducer.operation == "replace":  # of the values for one index, NumPy assigns the last
+    if combiner.operation == "replace":  # of the values for one index, NumPy assigns the last
         step = max(tiling.TILE // table.shape[1], 1)
         for start in range(0, len(targets), step):
             table[targets[start : start + step].copy()] = conversion(values[start : start + step].copy())
-    elif table.shape[1] > _MOST_SINGLE_COLUMNS or not _one_by_one(reducer, table, targets, updates[0]):
-        _by_groups(reducer, tables, targets, updates)
+    elif table.shape[1] > _MOST_SINGLE_COLUMNS or not _one_by_one(combiner, table, targets, updates[0]):
+        _by_groups(combiner, tables, targets, updates)
 
 
-def _one_by_one(reducer: Reducer, table: Array, targets: Array, updates: Source) -> bool:
+def _one_by_one(combiner: Combiner, table: Array, targets: Array, updates: Source) -> bool:
     """`ufunc.at` takes the updates in order. It is quick for NumPy's own types."""
-    if reducer.ufunc is None:
+    if combiner.ufunc is None:
         return False
     values, most, start = updates.conversion(updates.array), len(targets), table
-    if not reducer.is_ufunc:
+    if not combiner.is_ufunc:
         is_small = len(table) <= 4 * len(targets)
         start = table if is_small else table.take(targets, 0)
-        if reducer.operation == "add":
+        if combiner.operation == "add":
             most = int((np.bincount(targets) if is_small else _runs(np.sort(targets))[1]).max())
-    if plain := reducer.as_ufunc(start, values, most):
+    if plain := combiner.as_ufunc(start, values, most):
         for column, addends in zip(table.T, plain[1].T, strict=True):
             plain[0].at(column, targets, addends)
     return plain is not None
@@ -92,7 +93,7 @@ def _runs(values: Array) -> tuple[Array, Array]:
     return edges[:-1], np.diff(edges)
 
 
-def _by_groups(reducer: Reducer, tables: Arrays, targets: Array, updates: Sequence[Source]) -> None:
+def _by_groups(combiner: Combiner, tables: Arrays, targets: Array, updates: Sequence[Source]) -> None:
     """Each element of a target is a lane."""
     width = tables[0].shape[1]
 
@@ -102,20 +103,20 @@ def _by_groups(reducer: Reducer, tables: Arrays, targets: Array, updates: Sequen
             return [conversion(x.take(picked, 0).reshape(stop - start, -1)) for x, conversion in updates]
 
         state = [table.take(group.places, 0).reshape(-1) for table in tables]
-        folded = _summed(reducer, group, state[0], updates[0]) or left_fold(
-            reducer, rows, range(group.size), state, max(tiling.TILE // len(state[0]), 1)
+        folded = _summed(combiner, group, state[0], updates[0]) or left_fold(
+            combiner, rows, range(group.size), state, max(tiling.TILE // len(state[0]), 1)
         )
         for table, values in zip(tables, folded, strict=True):
             table[group.places] = values.reshape(-1, width)
 
     groups = list(groups_of(targets, 4 * tiling.TILE // width))
-    each(fold_group, groups, len(targets) * width if reducer.runner.on_scalars else 0)
+    each(fold_group, groups, len(targets) * width if combiner.runner.on_scalars else 0)
 
 
-def _summed(reducer: Reducer, group: Group, state: Array, updates: Source) -> Arrays | None:
+def _summed(combiner: Combiner, group: Group, state: Array, updates: Source) -> Arrays | None:
     """Integers are added before they are converted, if that is exact."""
-    element, (x, conversion), zero = reducer.elements[0], updates, 0
-    if reducer.operation != "add" or element.dtype.kind not in "iu":
+    element, (x, conversion), zero = combiner.elements[0], updates, 0
+    if combiner.operation != "add" or element.dtype.kind not in "iu":
         return None
     if isinstance(element, QuantizedType):
         if conversion.source.bits > 8 or not adds_exactly(element, extremes(state), conversion.bounds([x]), group.size):

@@ -16,6 +16,7 @@ from ..execution import Execution
 from ..op import Op
 from ..quantization import to_expressed
 from ..signature import ANY, BOOLEAN, INTEGER, Tensor, Tensors
+from ..traits import OPAQUE
 from .control_flow import KEEPS_ITS_TYPES, Identity
 from .rules import require, same_type
 
@@ -28,6 +29,7 @@ _CUSTOM_CALL_ATTRIBUTES = (
 class Check(Op):
     """Compares `actual` with `expected`, and stops the run where they do not agree."""
 
+    traits = OPAQUE
     actual = Tensor("i1", ANY)
     expected: Any = Tensor("i2", ANY)
 
@@ -129,6 +131,7 @@ for _name, (_bases, _members) in _CHECKS.items():
 class ShapeAssertion(Op, name="stablehlo.custom_call@shape_assertion"):
     """Refuses arguments whose sizes break what an export assumed of its `?` sizes."""
 
+    traits = OPAQUE
     ignored_attributes = _CUSTOM_CALL_ATTRIBUTES
 
     condition = Tensor("i1", BOOLEAN, rank=0)

@@ -23,6 +23,7 @@ from ..predicates import are_compatible, dim, has_element, has_shape, is_unique
 from ..process_grid import Groups
 from ..quantization import zero_of
 from ..signature import Tensor, Tensors
+from ..traits import MOVES_APART, OPAQUE
 from .rules import Rule, axes, holds, positive, require, same_type, same_types
 
 Members = Sequence[Sequence[Array]]
@@ -51,6 +52,7 @@ def _results_follow(op: Any) -> Findings:
 class AllGather(GlobalCollective, name="all_gather"):
     """Gives every member of a group the operands of all members, joined along `all_gather_dim`."""
 
+    traits = MOVES_APART
     operands = Tensors("i1")
     all_gather_dim = Integer("i2")
     replica_groups = Matrix("i3")
@@ -91,6 +93,7 @@ require(
 class AllToAll(Collective, name="all_to_all"):
     """Splits each member's operands along `split_dimension`. Member i joins all i-th parts along `concat_dimension`."""
 
+    traits = MOVES_APART
     operands = Tensors("i1")
     split_dimension = Integer("i2")
     concat_dimension = Integer("i3")
@@ -141,6 +144,7 @@ def _zeros(operand: Array, type: TensorType) -> Array:
 class CollectiveBroadcast(Collective, name="collective_broadcast"):
     """Gives every member of a group the operands of the first. A process in no group gets zeros."""
 
+    traits = OPAQUE
     operands = Tensors("i1")
     replica_groups = Rows("i2")
     channel_handle, channel_id = channel("i3")
@@ -182,6 +186,7 @@ require(
 class CollectivePermute(Collective, name="collective_permute"):
     """Sends `operand` from the source to the target of each pair. A process that is no target gets zeros."""
 
+    traits = OPAQUE
     operand = Tensor("i1")
     source_target_pairs = Matrix("i2")
     channel_handle, channel_id = channel("i3")

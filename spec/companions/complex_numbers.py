@@ -1,5 +1,6 @@
 """The elementwise ops between complex numbers and floats."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..op import Op
 from ..pointwise import Pointwise
 from ..predicates import has_element, have_same_element
 from ..signature import COMPLEX, FLOAT, PER_TENSOR, SIGNED, Tensor
+from ..traits import OPAQUE, Traits
 from .elementwise import Arithmetic, no_implicit_broadcast
 from .rules import Rule, holds, require, same_element, same_shape, tensors
 
@@ -25,12 +27,14 @@ def _result_is_real_part(op: Any) -> Findings:
 class Abs(Arithmetic, name="abs"):
     """The magnitude of each element."""
 
+    traits = Traits(is_monotone=True, may_wrap=True, on_integers=abs, image=(0, math.inf))
     operand = Tensor("i1", SIGNED | FLOAT | COMPLEX | PER_TENSOR)
 
 
 class Real(Pointwise, name="real"):
     """The real part of each element."""
 
+    traits = Traits(is_monotone=True)
     operand = Tensor("i1", FLOAT | COMPLEX)
 
     def on_plain_values(self) -> Elementwise:
@@ -40,6 +44,7 @@ class Real(Pointwise, name="real"):
 class Imag(Pointwise, name="imag"):
     """The imaginary part of each element, which is 0 for a float."""
 
+    traits = Traits(is_monotone=True)
     operand = Tensor("i1", FLOAT | COMPLEX)
 
     def on_plain_values(self) -> Elementwise:
@@ -69,6 +74,7 @@ class _Part(Tensor):
 class Complex(Pointwise, name="complex"):
     """Makes complex numbers from their real and imaginary parts."""
 
+    traits = OPAQUE
     lhs = _Part("i1")
     rhs = _Part("i2")
 

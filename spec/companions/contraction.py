@@ -1,24 +1,26 @@
 """What dot_general and convolution have in common: their element types, and their rules for quantized ones."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...dialect.types import F64, I64, SCALAR_TYPES, Array, ScalarType
+from ...dialect.types import Array, ScalarType
 from ..attribute_fields import Precisions
 from ..constraints import Finding, Findings
-from ..conversion import convert
 from ..execution import Execution
 from ..op import Op
 from ..predicates import have_same_element
 from ..quantization import dequantize_op_quantize, quantized_dimension
 from ..signature import ANY, Tensor
-from .products import Accumulate, add_matmul, are_exact_in_f64, float_summation
+from ..traits import ACCUMULATES
 from .rules import Rule, holds, tensors
 
 
 class Contraction(Op):
+    traits = ACCUMULATES
     lhs = Tensor("i1")
     rhs = Tensor("i2", ANY)
     precision_config: Precisions
@@ -27,6 +29,11 @@ class Contraction(Op):
     @property
     def terms(self) -> int:
         """How many products make one element of the result, while the op is running."""
+        return math.prod(self.rhs.static_shape[axis] for axis in self.summed_axes)
+
+    @property
+    def summed_axes(self) -> Sequence[int]:
+        """The axes of `rhs` along which the terms of one sum lie."""
         raise NotImplementedError
 
     @property
@@ -34,28 +41,28 @@ class Contraction(Op):
         """None where the op leaves it to the backend."""
         return None
 
-    def sums(self, lhs: Array, rhs: Array, accumulate: Accumulate) -> Array:
-        """The result, which has elements, in the dtype of the operands."""
+    def factors(self, lhs: Array, rhs: Array) -> Iterator[tuple[Array, Array]]:
+        """Batches of matrices whose products add up to the result, with the terms in the standard's index order."""
         raise NotImplementedError
 
-    def contract(self, lhs: Array, rhs: Array) -> Array:
-        """The op on values of the expressed types."""
-        left, right, result = (tensor.element.expressed for tensor in (self.lhs, self.rhs, self.result))
-        accumulate: Accumulate = add_matmul
-        if left.kind in ("float", "complex"):
-            summed, accumulate = float_summation(left, result, self.accumulation_type, self.terms)
-            wide = summed
-        else:  # integers wrap, so that their order does not matter
-            summed = SCALAR_TYPES["ui64"] if left.kind == "unsigned" else I64
-            wide = F64 if are_exact_in_f64(lhs, rhs, left, self.terms) else summed
-        total = self.sums(convert(lhs, left, wide), convert(rhs, right, wide), accumulate)
-        return convert(total.astype(summed.dtype, copy=False), summed, result)
+    @property
+    def sums_shape(self) -> tuple[int, int, int]:
+        """Of such a product."""
+        raise NotImplementedError
+
+    def arranged(self, sums: Array) -> Array:
+        """The sum of those products, in the shape of the result."""
+        return sums.reshape(self.static_result_shape)
+
+    def contract(self, execution: Execution, lhs: Array, rhs: Array) -> Array:
+        """The op on values of the expressed types. The result has elements."""
+        return execution.sum_of_products(self, lhs, rhs)
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         elements = [self.lhs.element, self.rhs.element]
         if 0 in self.static_result_shape:
             return [np.empty(self.static_result_shape, self.result.element.dtype)]
-        return [dequantize_op_quantize(self.contract, operands, elements, self.result.element)]
+        return [dequantize_op_quantize(partial(self.contract, execution), operands, elements, self.result.element)]
 
 
 def _plain_operands_match(op: Contraction) -> Findings:

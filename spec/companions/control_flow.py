@@ -12,6 +12,7 @@ from ..constraints import Findings, Unevaluable
 from ..execution import Datum, Execution, Invoke, Steps
 from ..op import Control, Op
 from ..signature import BOOLEAN, SIGNED, AnyValue, AnyValues, Bodies, Body, Tensor
+from ..traits import MOVES_APART, OPAQUE
 from .rules import Rule, holds, require, same_types
 
 _OPERANDS = ("the operands are", lambda op: op.operand_types)
@@ -190,6 +191,7 @@ require(
 class Identity(Op):
     """An op that only tells a compiler something."""
 
+    traits = MOVES_APART
     operand = AnyValues("i1")
     result = AnyValues(None)
 
@@ -210,6 +212,7 @@ require(OptimizationBarrier, c1=KEEPS_ITS_TYPES)
 class Tuple(Op, name="tuple"):
     """Packs values into a tuple."""
 
+    traits = OPAQUE
     val = AnyValues("i1")
     result = AnyValue(None)
 
@@ -236,6 +239,7 @@ class _TupleOperand(AnyValue):
 class GetTupleElement(Op, name="get_tuple_element"):
     """One element of a tuple."""
 
+    traits = OPAQUE
     operand = _TupleOperand("i1")
     index = Integer32("i2")
     result = AnyValue(None)

@@ -1,6 +1,7 @@
 """convolution."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,6 @@ from ..quantization import quantized_dimension
 from ..windows import Padding, WindowAxis, is_padding
 from . import contraction
 from .contraction import Contraction
-from .products import Accumulate
 from .rules import Rule, holds, positive, require, result_shape
 
 
@@ -76,10 +76,10 @@ class Convolution(Contraction, name="convolution"):
         return [tuple(sizes[self.output_dimensions.index(d)] for d in range(len(sizes)))]
 
     @property
-    def terms(self) -> int:
-        return math.prod(self.rhs.static_shape[d] for d in self.kernel_dimensions[:-1])
+    def summed_axes(self) -> tuple[int, ...]:
+        return self.kernel_dimensions[:-1]
 
-    def sums(self, lhs: Array, rhs: Array, accumulate: Accumulate) -> Array:
+    def factors(self, lhs: Array, rhs: Array) -> Iterator[tuple[Array, Array]]:
         batch, *spatial, features = (self.static_result_shape[d] for d in self.output_dimensions)
         groups = self.feature_group_count * self.batch_group_count
         lhs, rhs = lhs.transpose(self.input_dimensions), rhs.transpose(self.kernel_dimensions)
@@ -88,7 +88,6 @@ class Convolution(Contraction, name="convolution"):
             lhs = lhs.reshape(groups, batch, *lhs.shape[1:])
         else:
             lhs = np.moveaxis(lhs.reshape(*lhs.shape[:-1], groups, depth), -2, 0)
-        total = np.zeros((groups, rows, features // groups), lhs.dtype)
         # Each element of the kernel meets one element of the window, in every position of the window.
         for tap in np.ndindex(rhs.shape[:-2]) if depth else ():
             flips = zip(tap, self.window, self.window_reversal, strict=True)
@@ -97,8 +96,17 @@ class Convolution(Contraction, name="convolution"):
             met = np.zeros((groups, batch, *spatial, depth), lhs.dtype)
             met[:, :, *(windows for windows, _ in reaches)] = lhs[:, :, *(inputs for _, inputs in reaches)]
             weights = rhs[tap].reshape(depth, groups, features // groups)
-            accumulate(total, met.reshape(groups, rows, depth), weights.swapaxes(0, 1))
-        return total.swapaxes(0, 1).reshape(batch, *spatial, features).transpose(np.argsort(self.output_dimensions))
+            yield met.reshape(groups, rows, depth), weights.swapaxes(0, 1)
+
+    @property
+    def sums_shape(self) -> tuple[int, int, int]:
+        *positions, features = (self.static_result_shape[d] for d in self.output_dimensions)
+        groups = self.feature_group_count * self.batch_group_count
+        return groups, math.prod(positions), features // groups
+
+    def arranged(self, sums: Array) -> Array:
+        shape = [self.static_result_shape[d] for d in self.output_dimensions]
+        return sums.swapaxes(0, 1).reshape(shape).transpose(np.argsort(self.output_dimensions))
 
 
 def _spatial(name: str) -> Rule:

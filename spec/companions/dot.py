@@ -1,9 +1,8 @@
 """dot_general, and the legacy dot."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 from ...dialect.attributes import Attribute, Opaque
 from ...dialect.types import F32, SCALAR_TYPES, Array, ScalarType, Shape, TensorType
@@ -12,11 +11,11 @@ from ..arithmetic import reduce_precision
 from ..attribute_fields import AttributeField, Integer, Integers, Numbers, Precisions
 from ..constraints import Findings
 from ..conversion import convert
+from ..execution import Execution
 from ..predicates import merged
 from ..quantization import quantized_dimension
 from . import contraction
 from .contraction import Contraction, on_elements
-from .products import Accumulate
 from .rules import Rule, axes, holds, positive, require, result_shape, unique
 
 
@@ -39,14 +38,16 @@ class DotProduct(Contraction):
         return [batch + _sizes(self.lhs, lhs_free) + _sizes(self.rhs, rhs_free)]
 
     @property
-    def terms(self) -> int:
-        return math.prod(self.lhs.static_shape[d] for d in self.lhs_contracting_dimensions)
+    def summed_axes(self) -> tuple[int, ...]:
+        return tuple(self.rhs_contracting_dimensions)
 
-    def sums(self, lhs: Array, rhs: Array, accumulate: Accumulate) -> Array:
-        left, right = _as_matrices(lhs, self.roles("lhs")), _as_matrices(rhs, self.roles("rhs")).swapaxes(1, 2)
-        total = np.zeros((*left.shape[:2], right.shape[2]), lhs.dtype)
-        accumulate(total, left, right)
-        return total.reshape(self.static_result_shape)
+    def factors(self, lhs: Array, rhs: Array) -> Iterator[tuple[Array, Array]]:
+        yield _as_matrices(lhs, self.roles("lhs")), _as_matrices(rhs, self.roles("rhs")).swapaxes(1, 2)
+
+    @property
+    def sums_shape(self) -> tuple[int, int, int]:
+        batch, rows, _ = (math.prod(self.lhs.static_shape[d] for d in role) for role in self.roles("lhs"))
+        return batch, rows, math.prod(self.rhs.static_shape[d] for d in self.roles("rhs")[1])
 
 
 def _sizes(tensor: TensorType, axes: list[int]) -> Shape:
@@ -97,8 +98,8 @@ class DotGeneral(DotProduct, name="dot_general"):
     def accumulation_type(self) -> ScalarType | None:
         return SCALAR_TYPES.get(self.accumulation)
 
-    def contract(self, lhs: Array, rhs: Array) -> Array:
-        return super().contract(self._rounded(lhs, "lhs"), self._rounded(rhs, "rhs"))
+    def contract(self, execution: Execution, lhs: Array, rhs: Array) -> Array:
+        return super().contract(execution, self._rounded(lhs, "lhs"), self._rounded(rhs, "rhs"))
 
     def _rounded(self, operand: Array, side: str) -> Array:
         """An algorithm of one product rounds the operands first. One of several products is there to undo that."""

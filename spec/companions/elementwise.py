@@ -1,10 +1,14 @@
 """The elementwise ops. What they compute is in `arithmetic`."""
 
+import math
+import operator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from ...dialect.attributes import Attribute
 from ...dialect.types import QuantizedType
 from ..arithmetic import Elementwise, arithmetic, comparison, reduce_precision
 from ..attribute_fields import Choice, Integer32
@@ -12,6 +16,7 @@ from ..constraints import Finding, Findings
 from ..conversion import convert, widen
 from ..pointwise import Pointwise
 from ..predicates import have_same_element, have_same_shape, merged
+from ..primitives import Primitives, V
 from ..signature import (
     ANY,
     BOOLEAN,
@@ -25,6 +30,7 @@ from ..signature import (
     Elements,
     Tensor,
 )
+from ..traits import CAST, OPAQUE, Identity, Traits, function
 from .broadcasting import with_broadcasts
 from .rules import (
     Rule,
@@ -70,38 +76,90 @@ class Arithmetic(Pointwise):
         return None
 
 
-_FAMILIES: list[tuple[str, Elements, str]] = [
-    ("operand", _REAL, "ceil floor round_nearest_afz round_nearest_even chlo.erf chlo.erfc chlo.erf_inv chlo.lgamma"),
-    ("operand", _INEXACT, "chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.cosh chlo.sinh"),
-    ("operand", _INEXACT, "cbrt cosine exponential exponential_minus_one log log_plus_one logistic"),
-    ("operand", _INEXACT, "rsqrt sine sqrt tan tanh"),
-    ("operand", _NUMERIC, "negate chlo.square"),
-    ("operand", SIGNED | _INEXACT, "sign"),
-    ("operand", INTEGER, "count_leading_zeros popcnt"),
-    ("operand", BOOLEAN | INTEGER, "not"),
-    ("lhs rhs", _INEXACT, "atan2"),
-    ("lhs rhs", FLOAT, "chlo.next_after"),
-    ("lhs rhs", _NUMERIC, "divide power remainder subtract"),
-    ("lhs rhs", NOT_PER_AXIS, "maximum minimum multiply"),
-    ("lhs rhs", BOOLEAN | INTEGER, "and or xor"),
-    ("lhs rhs", INTEGER, "shift_left shift_right_arithmetic shift_right_logical"),
+def _ring(on_integers: Elementwise, identity: Identity | None = None) -> Traits:
+    """With an identity, it is commutative and associative."""
+    traits = Traits(accuracy="rounded", is_monotone=True, may_wrap=True, on_integers=on_integers)
+    return _monoid(traits, identity) if identity else traits
+
+
+def _monoid(traits: Traits, identity: Identity) -> Traits:
+    return replace(traits, is_commutative=True, is_associative=True, identity=identity)
+
+
+def _quotient(x: int, y: int) -> int:
+    return abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)
+
+
+_UNIT, _POSITIVE, _QUARTER_TURNS = (-1, 1), (0, math.inf), (-math.pi / 2, math.pi / 2)
+_MONOTONE, _BITWISE, _PICKS = Traits(is_monotone=True), Traits(is_bitwise=True), Traits(is_monotone=True, picks=True)
+
+_UNARY: list[tuple[str, Elements, Traits]] = [
+    ("ceil floor round_nearest_afz round_nearest_even", _REAL, _MONOTONE),
+    ("cbrt chlo.asinh chlo.sinh", _INEXACT, function()),
+    ("exponential", _INEXACT, function(image=_POSITIVE)),
+    ("exponential_minus_one", _INEXACT, function(image=(-1, math.inf))),
+    ("log", _INEXACT, function(domain=_POSITIVE)),
+    ("log_plus_one", _INEXACT, function(domain=(-1, math.inf))),
+    ("logistic", _INEXACT, function(image=(0, 1))),
+    ("tanh", _INEXACT, function(image=_UNIT)),
+    ("rsqrt", _INEXACT, replace(function(domain=_POSITIVE), divides=True)),
+    ("sqrt", _INEXACT, Traits(accuracy="rounded", is_monotone=True, domain=_POSITIVE)),
+    ("cosine sine", _INEXACT, function(monotone=False, image=_UNIT)),
+    ("tan", _INEXACT, function(monotone=False)),
+    ("chlo.acos", _INEXACT, function(domain=_UNIT, image=(0, math.pi))),
+    ("chlo.acosh", _INEXACT, function(domain=(1, math.inf), image=_POSITIVE)),
+    ("chlo.asin", _INEXACT, function(domain=_UNIT, image=_QUARTER_TURNS)),
+    ("chlo.atan", _INEXACT, function(image=_QUARTER_TURNS)),
+    ("chlo.atanh", _INEXACT, function(domain=_UNIT)),
+    ("chlo.cosh", _INEXACT, function(image=(1, math.inf))),
+    ("chlo.erf", _REAL, function(image=_UNIT)),
+    ("chlo.erfc", _REAL, function(image=(0, 2))),
+    ("chlo.erf_inv", _REAL, function(domain=_UNIT)),
+    ("chlo.lgamma", _REAL, function(monotone=False)),
+    ("negate", _NUMERIC, replace(_ring(operator.neg), accuracy="exact")),
+    ("chlo.square", _NUMERIC, _ring(lambda x: x * x)),
+    ("sign", SIGNED | _INEXACT, Traits(is_monotone=True, on_integers=lambda x: (x > 0) - (x < 0), image=_UNIT)),
+    ("count_leading_zeros popcnt", INTEGER, OPAQUE),
+    ("not", BOOLEAN | INTEGER, _BITWISE),
+]
+_BINARY: list[tuple[str, Elements, Traits]] = [
+    ("subtract", _NUMERIC, _ring(operator.sub)),
+    ("multiply", NOT_PER_AXIS, _ring(operator.mul, "one")),
+    ("divide", _NUMERIC, Traits(accuracy="rounded", is_monotone=True, divides=True, on_integers=_quotient)),
+    ("remainder", _NUMERIC, Traits(divides=True)),
+    ("power", _NUMERIC, function(monotone=False)),
+    ("atan2", _INEXACT, function(monotone=False, image=(-math.pi, math.pi))),
+    ("chlo.next_after", FLOAT, OPAQUE),
+    ("maximum", NOT_PER_AXIS, _monoid(replace(_PICKS, on_integers=max), "least")),
+    ("minimum", NOT_PER_AXIS, _monoid(replace(_PICKS, on_integers=min), "greatest")),
+    ("and", BOOLEAN | INTEGER, _monoid(_BITWISE, "all ones")),
+    ("or xor", BOOLEAN | INTEGER, _monoid(_BITWISE, "zero")),
+    ("shift_left", INTEGER, Traits(is_monotone=True, shifts=True, on_integers=operator.lshift)),
+    (
+        "shift_right_arithmetic shift_right_logical",
+        INTEGER,
+        Traits(is_monotone=True, shifts=True, on_integers=operator.rshift),
+    ),
 ]
 
 
-def _define(name: str, operands: str, elements: Elements) -> None:
+def _define(name: str, operands: str, elements: Elements, traits: Traits) -> None:
     rows: dict[str, Any] = {row: Tensor(f"i{i}", elements) for i, row in enumerate(operands.split(), 1)}
     rows["__doc__"] = f"Computes `{name}` of each element. On quantized values it is dequantize-op-quantize."
-    require(type(name, (Arithmetic,), rows, name=name), c1=_same_baseline_type(f"{operands} result"))
+    kind = type(name, (Arithmetic,), {**rows, "traits": traits}, name=name)
+    require(kind, c1=_same_baseline_type(f"{operands} result"))
 
 
-for _operands, _elements, _names in _FAMILIES:
-    for _name in _names.split():
-        _define(_name, _operands, _elements)
+for _operands, _table in (("operand", _UNARY), ("lhs rhs", _BINARY)):
+    for _names, _elements, _traits in _table:
+        for _name in _names.split():
+            _define(_name, _operands, _elements, _traits)
 
 
 class Add(Arithmetic, name="add"):
     """Adds each pair of elements; on booleans it is `or`. On quantized values it is dequantize-op-quantize."""
 
+    traits = _ring(operator.add, "zero")
     lhs = Tensor("i1", ANY)
     rhs = Tensor("i2", ANY)
     result = Tensor(None, ANY)
@@ -156,12 +214,15 @@ require(
 class IsFinite(Pointwise, name="is_finite"):
     """Whether each element is neither infinite nor NaN. A quantized value always is finite."""
 
+    traits = Traits(is_monotone=True)
     x = Tensor("i1", _REAL)
     result = Tensor(None, BOOLEAN)
 
-    @cached_property
-    def function(self) -> Elementwise:
+    def on_plain_values(self) -> Elementwise:
         return lambda x: np.isfinite(widen(x, self.x.element.storage))
+
+    def decomposition(self, ops: Primitives[V], *operands: V) -> V:
+        return ops.compare("EQ", operands[0], operands[0])
 
 
 require(IsFinite, c1=same_shape("x result"))
@@ -170,6 +231,7 @@ require(IsFinite, c1=same_shape("x result"))
 class Convert(Pointwise, name="convert"):
     """Converts each element. Integers wrap, floats round to nearest even, and floats saturate in an integer type."""
 
+    traits = CAST
     operand = Tensor("i1", PLAIN)
     result = Tensor(None, PLAIN)
 
@@ -183,6 +245,7 @@ require(Convert, c1=same_shape("operand result"))
 class ReducePrecision(Pointwise, name="reduce_precision"):
     """Rounds each element as a float type with the given numbers of bits would."""
 
+    traits = Traits(is_monotone=True)
     operand = Tensor("i1", _REAL)
     exponent_bits = Integer32("i2")
     mantissa_bits = Integer32("i3")
@@ -203,11 +266,16 @@ require(
 class Compare(Pointwise, name="compare"):
     """Compares each pair of elements. Quantized values are compared as the numbers that they stand for."""
 
+    traits = Traits(is_monotone=True)
     lhs = Tensor("i1")
     rhs = Tensor("i2")
     comparison_direction = Choice("i3", "EQ NE GE GT LE LT")
     compare_type = Choice("i4", "FLOAT TOTALORDER SIGNED UNSIGNED NOTYPE", default="NOTYPE")
     result = Tensor(None, BOOLEAN)
+
+    @property
+    def expressed_attributes(self) -> dict[str, Attribute]:
+        return {key: value for key, value in self.operation.attributes.items() if key != "compare_type"}
 
     def on_plain_values(self) -> Elementwise:
         is_total = self.compare_type == "TOTALORDER" and self.lhs.element.kind == "float"
@@ -245,6 +313,7 @@ def _scalar_or_same_shape(name: str, other: str) -> Rule:
 class Select(Pointwise, name="select"):
     """Takes each element from `on_true` or `on_false`, as `pred` says."""
 
+    traits = Traits(moves=slice(1, None), is_monotone=True, picks=True)
     pred = Tensor("i1", BOOLEAN)
     on_true = Tensor("i2")
     on_false = Tensor("i3")
@@ -259,6 +328,7 @@ require(Select, c1=_scalar_or_same_shape("pred", "on_true"), c2=_same_baseline_t
 class Clamp(Pointwise, name="clamp"):
     """`minimum(maximum(operand, min), max)` for each element."""
 
+    traits = Traits(is_monotone=True, picks=True, on_integers=lambda low, x, high: min(max(x, low), high))
     min = Tensor("i1")
     operand = Tensor("i2")
     max = Tensor("i3")

@@ -16,6 +16,7 @@ from ..op import Op
 from ..predicates import dim, has_element, has_shape, merged, sizes_differ
 from ..quantization import quantized_dimension
 from ..signature import ANY, Tensor
+from ..traits import REARRANGES, Traits
 from .rules import (
     Rule,
     SizesOperand,
@@ -32,6 +33,7 @@ from .sources import STATIC_RESULT
 
 
 class Rearrangement(Op):
+    traits = REARRANGES
     operand = Tensor("i1", ANY)
     result = Tensor(None, ANY)
 
@@ -214,6 +216,7 @@ require(
 class Reverse(Op, name="reverse"):
     """Reverses the order of the elements along `dimensions`."""
 
+    traits = REARRANGES
     operand = Tensor("i1")
     dimensions = Integers("i2")
     result = Tensor(None)
@@ -227,6 +230,8 @@ require(Reverse, c1=same_type("operand result"), c2=unique("dimensions"), c3=axe
 
 class BitcastConvert(Rearrangement, name="bitcast_convert"):
     """Reads the same bits as another type. Where the widths differ, the last axis holds the parts, lowest first."""
+
+    traits = Traits(is_foldable=True)
 
     def result_shapes(self) -> list[Shape]:
         before, after, shape = self.operand.element.bits, self.result.element.bits, self.operand.shape

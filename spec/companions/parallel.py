@@ -19,6 +19,7 @@ from ..op import Control, Op
 from ..predicates import are_compatible
 from ..process_grid import Grid
 from ..signature import ANY, AnyValues, Body, Tensor, Tensors
+from ..traits import OPAQUE
 from ..windows import sliced
 from .control_flow import KEEPS_ITS_TYPES, Identity, are_defined
 from .rules import Rule, require, same_types
@@ -235,6 +236,7 @@ class Reshard(ShardingConstraint, name="sdy.reshard"):
 class ShardingGroup(Op, name="sdy.sharding_group"):
     """Asks that tensors be sharded alike, which changes no value."""
 
+    traits = OPAQUE
     ignored_attributes = ("group_id",)
 
     input = Tensor("i1", ANY)

@@ -12,6 +12,7 @@ from ..execution import Execution
 from ..op import Op, first
 from ..predicates import have_same_shape, is_axis, merged, numbered
 from ..signature import INTEGER, Tensor, Tensors
+from ..traits import REARRANGES, Traits
 from ..windows import dilated, pad, sliced
 from .rules import (
     Rule,
@@ -31,6 +32,7 @@ from .rules import (
 class Slice(Op, name="slice"):
     """The elements from `start_indices` up to `limit_indices`, in steps of `strides`."""
 
+    traits = REARRANGES
     operand = Tensor("i1")
     start_indices: Any = Integers("i2")
     limit_indices: Any = Integers("i3")
@@ -93,6 +95,7 @@ def _clamped_window(starts: Sequence[Array], sizes: Sequence[int], shape: Sequen
 class DynamicSlice(Op, name="dynamic_slice"):
     """A window of `slice_sizes` at `start_indices`, moved inside the operand if it would leave it."""
 
+    traits = REARRANGES
     operand = Tensor("i1")
     start_indices = Tensors("i2", INTEGER, rank=0)
     slice_sizes = Integers("i3")
@@ -119,6 +122,7 @@ require(
 class DynamicUpdateSlice(Op, name="dynamic_update_slice"):
     """A copy of `operand` with `update` at `start_indices`, moved inside the operand if it would leave it."""
 
+    traits = Traits(moves=slice(2))
     operand = Tensor("i1")
     update = Tensor("i2")
     start_indices = Tensors("i3", INTEGER, rank=0)
@@ -149,6 +153,7 @@ require(
 class Pad(Op, name="pad"):
     """Puts `padding_value` around and between the elements of `operand`. Negative edge padding removes elements."""
 
+    traits = Traits(moves=slice(2))
     operand = Tensor("i1")
     padding_value = Tensor("i2", rank=0)
     edge_padding_low: Any = Integers("i3")
@@ -201,6 +206,7 @@ for _padding_op in (Pad, DynamicPad):
 class Concatenate(Op, name="concatenate"):
     """Joins `inputs` along `dimension`."""
 
+    traits = Traits(moves=slice(None), is_foldable=True)
     inputs = Tensors("i1")
     dimension = Integer("i2")
     result = Tensor(None)

@@ -12,12 +12,14 @@ from ..execution import Computation, Execution
 from ..op import Op, first
 from ..predicates import has_element, has_scalar_type, has_shape
 from ..signature import BOOLEAN, FLOAT, INTEGER, PER_TENSOR, Body, Tensor, Tensors
+from ..traits import MOVES_APART, OPAQUE
 from .rules import Rule, holds, require, same_shape, same_types
 
 
 class Map(Op, name="map"):
     """Runs `computation` on the elements at each position of `inputs`."""
 
+    traits = OPAQUE
     inputs = Tensors("i1")
     dimensions = Integers("i2")
     computation = Body("i3")
@@ -48,6 +50,7 @@ require(
 class Sort(Op, name="sort"):
     """Sorts `inputs` together along `dimension`. `comparator` is true where its left goes first. Ties keep order."""
 
+    traits = MOVES_APART
     inputs = Tensors("i1")
     dimension = Integer("i2", default=-1)
     is_stable = Flag("i3")
@@ -121,6 +124,7 @@ require(
 class TopK(Op, name="chlo.top_k"):
     """The `k` largest elements along the last axis, and their indices. Of equal elements the first comes first."""
 
+    traits = MOVES_APART
     ignored_attributes = ("largest", "is_stable")
 
     operand = Tensor("i1", BOOLEAN | INTEGER | FLOAT | PER_TENSOR)

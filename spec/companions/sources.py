@@ -14,6 +14,7 @@ from ..op import Op
 from ..predicates import are_compatible, is_axis
 from ..quantization import from_expressed
 from ..signature import ANY, COMPLEX, FLOAT, INTEGER, PER_TENSOR, Tensor
+from ..traits import OPAQUE, Traits
 from .rules import Rule, SizesOperand, axes, holds, not_negative, one_per_axis, require, result_shape
 
 _NUMERIC = INTEGER | FLOAT | COMPLEX | PER_TENSOR
@@ -28,6 +29,7 @@ def _gives_scalar(element: ElementType) -> Rule:
 class Constant(Op, name="constant"):
     """The tensor `value`. A quantized constant lists stored integers."""
 
+    traits = Traits(is_foldable=True)
     value = TensorConstant("i1")
     output = Tensor(None, ANY)
 
@@ -79,6 +81,7 @@ require(Constant, c1=Rule("type(value) = type(output)", _value_has_the_outputs_t
 class Iota(Op, name="iota"):
     """Counts from 0 along `iota_dimension`."""
 
+    traits = Traits(is_foldable=True)
     iota_dimension = Integer("i1")
     result = Tensor(None, _NUMERIC)
 
@@ -118,6 +121,7 @@ require(
 class GetDimensionSize(Op, name="get_dimension_size"):
     """The size of one axis of `operand`."""
 
+    traits = OPAQUE
     operand = Tensor("i1", ANY)
     dimension = Integer("i2")
     result = Tensor(None)
@@ -132,6 +136,7 @@ require(GetDimensionSize, c1=axes("dimension", of="operand"), result_type=_gives
 class ReplicaId(Op, name="replica_id"):
     """The replica of the process that runs it."""
 
+    traits = OPAQUE
     result = Tensor(None)
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
@@ -141,6 +146,7 @@ class ReplicaId(Op, name="replica_id"):
 class PartitionId(Op, name="partition_id"):
     """The partition of the process that runs it."""
 
+    traits = OPAQUE
     result = Tensor(None)
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:

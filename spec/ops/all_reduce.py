@@ -22,7 +22,7 @@ from ..execution import Execution
 from ..predicates import has_shape
 from ..process_grid import Groups
 from ..quantization import to_destination_type
-from ..reduction import Reduction, execute_schedule, is_reducer, results_have_elements
+from ..reduction import Reduction, execute_schedule, index_space, is_reducer, results_have_elements
 from ..signature import Body, Tensors
 
 
@@ -80,7 +80,7 @@ def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, 
     """Reduce one value from each member of a group."""
     computation, accumulator = execution.computation(op.reducer), op.accumulators[0]
     result = np.empty(values[0].shape, accumulator.dtype)
-    for result_index in np.ndindex(result.shape):
+    for result_index in index_space(result.shape):
         leaves = [[to_destination_type(value[result_index], element, accumulator)] for value in values]
         (result[result_index],) = execute_schedule(leaves, None, computation, execution.schedule)
     return result

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from ...dialect.types import Array
 from ..attribute_fields import Float32, Integer
-from ..batch_norm import REAL, BatchNorm, Features, feature_index_is_an_axis, has_one_per_feature, have_one_baseline
+from ..batch_norm import REAL, BatchNorm, Decomposing, feature_index_is_an_axis, has_one_per_feature, have_one_baseline
 from ..constraints import Findings
-from ..conversion import constant
 from ..predicates import have_same_shape
+from ..primitives import V
 from ..signature import Tensor
 
 
@@ -32,9 +31,9 @@ class BatchNormGrad(BatchNorm, name="batch_norm_grad"):
     grad_scale = Tensor(None, REAL, rank=1)
     grad_offset = Tensor(None, REAL, rank=1)
 
-    def decomposition(self, ops: Features, *operands: Array) -> Sequence[Array]:
+    def decomposition(self, ops: Decomposing[V], *operands: V) -> Sequence[V]:
         operand, scale, mean, variance, grad_output = operands
-        shifted_variance = ops.add(ops.broadcast(variance), constant(self.epsilon, ops.type))
+        shifted_variance = ops.add(ops.broadcast(variance), ops.constant(self.epsilon))
         centered_operand = ops.subtract(operand, ops.broadcast(mean))
         stddev = ops.sqrt(shifted_variance)
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 
-from ...dialect.types import Array
 from ..attribute_fields import Float32, Integer
 from ..batch_norm import (
     REAL,
     BatchNorm,
-    Features,
+    Decomposing,
     feature_index_is_an_axis,
     has_one_per_feature,
     has_the_operands_baseline_type,
     have_one_baseline,
 )
 from ..constraints import Findings
-from ..conversion import constant
+from ..primitives import V
 from ..signature import Tensor
 
 
@@ -32,18 +31,18 @@ class BatchNormInference(BatchNorm, name="batch_norm_inference"):
     feature_index = Integer("i7")
     result = Tensor(None, REAL)
 
-    def decomposition(self, ops: Features, *operands: Array) -> Sequence[Array]:
+    def decomposition(self, ops: Decomposing[V], *operands: V) -> Sequence[V]:
         operand, scale, offset, mean, variance = operands
         return [batch_norm_inference(ops, operand, scale, offset, mean, variance, self.epsilon)]
 
 
 def batch_norm_inference(
-    ops: Features, operand: Array, scale: Array, offset: Array, mean: Array, variance: Array, epsilon: float
-) -> Array:
+    ops: Decomposing[V], operand: V, scale: V, offset: V, mean: V, variance: V, epsilon: float
+) -> V:
     centered_operand = ops.subtract(operand, ops.broadcast(mean))
-    stddev = ops.sqrt(ops.add(ops.broadcast(variance), constant(epsilon, ops.type)))
+    stddev = ops.sqrt(ops.add(ops.broadcast(variance), ops.constant(epsilon)))
     normalized_operand = ops.divide(centered_operand, stddev)
-    result: Array = ops.add(ops.multiply(ops.broadcast(scale), normalized_operand), ops.broadcast(offset))
+    result: V = ops.add(ops.multiply(ops.broadcast(scale), normalized_operand), ops.broadcast(offset))
     return result
 
 

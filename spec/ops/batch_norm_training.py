@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from ...dialect.types import Array
 from ..attribute_fields import Float32, Integer
 from ..batch_norm import (
     REAL,
     BatchNorm,
-    Features,
+    Decomposing,
     feature_index_is_an_axis,
     has_one_per_feature,
     has_the_operands_baseline_type,
     have_one_baseline,
 )
 from ..constraints import Findings
+from ..primitives import V
 from ..signature import Tensor
 from .batch_norm_inference import batch_norm_inference
 
@@ -33,14 +33,14 @@ class BatchNormTraining(BatchNorm, name="batch_norm_training"):
     batch_mean = Tensor(None, REAL, rank=1)
     batch_var = Tensor(None, REAL, rank=1)
 
-    def decomposition(self, ops: Features, *operands: Array) -> Sequence[Array]:
+    def decomposition(self, ops: Decomposing[V], *operands: V) -> Sequence[V]:
         operand, scale, offset = operands
         mean = ops.compute_mean(operand)
         variance = compute_variance(ops, operand, mean)
         return batch_norm_inference(ops, operand, scale, offset, mean, variance, self.epsilon), mean, variance
 
 
-def compute_variance(ops: Features, operand: Array, mean: Array) -> Array:
+def compute_variance(ops: Decomposing[V], operand: V, mean: V) -> V:
     centered_operand = ops.subtract(operand, ops.broadcast(mean))
     return ops.compute_mean(ops.multiply(centered_operand, centered_operand))
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ...dialect.program import Region
 from ...dialect.types import Array, Shape
 from ..attribute_fields import Integers
@@ -18,6 +16,7 @@ from ..reduction import (
     execute_schedule,
     have_one_count,
     have_same_elements,
+    index_space,
     is_reducer,
     results_have_elements,
     results_have_shape,
@@ -52,11 +51,11 @@ class Reduce(ReductionWithInit, name="reduce"):
         shape = inputs[0].shape
         kept = [axis for axis in range(len(shape)) if axis not in self.dimensions]
         results = empty_results([shape[axis] for axis in kept], self.accumulators)
-        for result_index in np.ndindex(results[0].shape):
+        for result_index in index_space(results[0].shape):
             position = dict(zip(kept, result_index, strict=True))
             slice_index = [position.get(axis, slice(None)) for axis in range(len(shape))]
             input_slices = [input[(*slice_index, ...)] for input in inputs]
-            leaves = [self.converted(elements_at(input_slices, index)) for index in np.ndindex(input_slices[0].shape)]
+            leaves = [self.converted(elements_at(input_slices, index)) for index in index_space(input_slices[0].shape)]
             store(results, result_index, execute_schedule(leaves, init_values_converted, body, execution.schedule))
         return results
 

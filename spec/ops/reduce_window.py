@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
-
 from ...dialect.program import Region
 from ...dialect.types import Array, Shape
 from ..attribute_fields import Integers, PerAxis
@@ -20,12 +18,13 @@ from ..reduction import (
     execute_schedule,
     have_one_count,
     have_same_elements,
+    index_space,
     is_reducer,
     results_have_elements,
     store,
 )
 from ..signature import Body
-from ..windows import Padding, WindowAxis, is_padding, require_bounded, window_indices
+from ..windows import Padding, WindowAxis, is_padding, window_indices
 
 
 class ReduceWindow(ReductionWithInit, name="reduce_window"):
@@ -67,8 +66,8 @@ class ReduceWindow(ReductionWithInit, name="reduce_window"):
         inputs, init_values = operands[:count], operands[count:]
         body = execution.computation(self.body)
         results = empty_results(self.static_result_shape, self.accumulators)
-        require_bounded(math.prod(self.window_dimensions), results[0].size, inputs[0].size, execution.limits)
-        for result_index in np.ndindex(results[0].shape):
+        execution.admit_windows(math.prod(self.window_dimensions), results[0].size, inputs[0].size)
+        for result_index in index_space(results[0].shape):
             indices = window_indices(self.window, result_index, inputs[0].shape)
             leaves = [self.converted(init_values if index is None else elements_at(inputs, index)) for index in indices]
             store(

@@ -28,6 +28,7 @@ from ..reduction import (
     agreed_count,
     elements_at,
     have_same_elements,
+    index_space,
     is_reducer,
     results_have_elements,
     results_have_shape,
@@ -97,9 +98,9 @@ class Scatter(Reduction, name="scatter"):
         inputs, scatter_indices, updates = operands[:count], operands[count], operands[count + 1 :]
         update_computation = execution.computation(self.update_computation)
         results = [np.array(input) for input in self.converted(inputs)]
-        index_space = list(np.ndindex(updates[0].shape))
-        for position in execution.schedule.permutation(len(index_space)):
-            update_index = index_space[position]
+        update_indices = list(index_space(updates[0].shape))
+        for position in execution.schedule.permutation(len(update_indices)):
+            update_index = update_indices[position]
             result_index = self.result_index(update_index, scatter_indices)
             if all(0 <= i < size for i, size in zip(result_index, results[0].shape, strict=True)):
                 updates_converted = self.converted(elements_at(updates, update_index))

@@ -5,17 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
-
 from ...dialect.program import Region
 from ...dialect.types import I1, Array, Shape, TensorType
 from ..attribute_fields import Integers, PerAxis
 from ..constraints import Findings
 from ..execution import Execution
 from ..predicates import are_positive, has_element, has_one_per_axis, has_scalar_type, has_shape, have_same_element
-from ..reduction import Reduction, empty_results, execute_schedule, is_reducer, store
+from ..reduction import Reduction, empty_results, execute_schedule, index_space, is_reducer, store
 from ..signature import Body, Tensor
-from ..windows import Padding, WindowAxis, is_padding, require_bounded, window_indices
+from ..windows import Padding, WindowAxis, is_padding, window_indices
 
 
 class SelectAndScatter(Reduction, name="select_and_scatter"):
@@ -65,16 +63,16 @@ class SelectAndScatter(Reduction, name="select_and_scatter"):
         def selected(index0: tuple[int, ...], index1: tuple[int, ...]) -> tuple[int, ...]:
             return index0 if select(operand[index0], operand[index1])[0] else index1
 
-        require_bounded(math.prod(self.window_dimensions), source.size, operand.size, execution.limits)
+        execution.admit_windows(math.prod(self.window_dimensions), source.size, operand.size)
         source_values = defaultdict(list)
-        for source_index in np.ndindex(source.shape):
+        for source_index in index_space(source.shape):
             window = [index for index in window_indices(self.window, source_index, operand.shape) if index is not None]
             if window:
                 selected_index = execution.schedule.fold(len(window), window.__getitem__, None, selected)
                 source_values[selected_index].append(self.converted([source[source_index]]))
 
         results, init = empty_results(operand.shape, self.accumulators), self.converted([init_value])
-        for result_index in np.ndindex(operand.shape):
+        for result_index in index_space(operand.shape):
             store(
                 results, result_index, execute_schedule(source_values[result_index], init, scatter, execution.schedule)
             )

@@ -1,13 +1,12 @@
 """stablehlo.uniform_dequantize."""
 
-from functools import cached_property
-
-from ..arithmetic import Elementwise
 from ..constraints import Findings
 from ..pointwise import Pointwise
 from ..predicates import has_element, has_shape
+from ..primitives import Primitives, V
 from ..quantization import to_expressed
 from ..signature import FLOAT, PER_AXIS, PER_TENSOR, Tensor
+from ..traits import CAST
 
 
 class UniformDequantize(Pointwise, name="uniform_dequantize"):
@@ -16,14 +15,14 @@ class UniformDequantize(Pointwise, name="uniform_dequantize"):
     It subtracts the zero point exactly, converts to the expressed type, and multiplies by the scale in that type.
     """
 
+    traits = CAST
     is_core = True
 
     operand = Tensor("i1", PER_TENSOR | PER_AXIS)
     result = Tensor(None, FLOAT)
 
-    @cached_property
-    def function(self) -> Elementwise:
-        return lambda operand: to_expressed(operand, self.operand.element)
+    def decomposition(self, ops: Primitives[V], *operands: V) -> V:
+        return to_expressed(operands[0], self.operand.element, ops)
 
 
 @UniformDequantize.constraint("c1", "shape(operand) = shape(result)")

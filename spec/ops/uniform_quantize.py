@@ -1,13 +1,12 @@
 """stablehlo.uniform_quantize."""
 
-from functools import cached_property
-
-from ..arithmetic import Elementwise
 from ..constraints import Finding, Findings
 from ..pointwise import Pointwise
 from ..predicates import has_shape
+from ..primitives import Primitives, V
 from ..quantization import to_destination_type
 from ..signature import FLOAT, PER_AXIS, PER_TENSOR, Tensor
+from ..traits import CAST
 
 
 class UniformQuantize(Pointwise, name="uniform_quantize"):
@@ -18,14 +17,14 @@ class UniformQuantize(Pointwise, name="uniform_quantize"):
     has the result's type.
     """
 
+    traits = CAST
     is_core = True
 
     operand = Tensor("i1", FLOAT | PER_TENSOR | PER_AXIS)
     result = Tensor(None, PER_TENSOR | PER_AXIS)
 
-    @cached_property
-    def function(self) -> Elementwise:
-        return lambda operand: to_destination_type(operand, self.operand.element, self.result.element)
+    def decomposition(self, ops: Primitives[V], *operands: V) -> V:
+        return to_destination_type(operands[0], self.operand.element, self.result.element, ops)
 
 
 @UniformQuantize.constraint("c1", "shape(operand) = shape(result)")

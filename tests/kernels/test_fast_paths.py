@@ -24,9 +24,9 @@ from kernel_programs import (
 from support import assert_same_bits, tensor
 
 import qreduce
+from qreduce.analysis.exactness import rounds_back
 from qreduce.conformance.cases.tensors import element_type
 from qreduce.interpreter.kernels import all_reduce, chains, tiling
-from qreduce.interpreter.kernels.quantized import rounds_back
 from qreduce.spec.quantization import dequantize, quantize
 from qreduce.spec.windows import WindowAxis
 

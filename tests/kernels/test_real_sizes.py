@@ -23,11 +23,11 @@ from kernel_programs import (
 from support import assert_same_bits, tensor
 
 import qreduce
+from qreduce.analysis.scalar_programs import scalar_program
 from qreduce.conformance.cases.tensors import element_type
 from qreduce.dialect.types import QuantizedType
 from qreduce.spec.batch_norm import Features
 from qreduce.spec.quantization import to_destination_type
-from qreduce.spec.regions import lanewise
 from qreduce.spec.schedules import parse_schedule
 from qreduce.spec.windows import WindowAxis, pad
 
@@ -114,7 +114,9 @@ class Trial:
     def run(self, call, *arguments, **options):
         module = qreduce.parse(str(call))
         (program,) = module._programs
-        self.regions = [lanewise(r, program).bind({}) for r in program.functions["main"].body.operations[0].regions]
+        self.regions = [
+            scalar_program(r, program).bind({}) for r in program.functions["main"].body.operations[0].regions
+        ]
         return qreduce.run(module, *arguments, schedule=self.schedule, **options)
 
     def values(self, shape):

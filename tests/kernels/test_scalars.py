@@ -6,10 +6,10 @@ from kernel_programs import Call, agree, quantized, values
 from support import assert_same_bits, errors
 
 import qreduce
+from qreduce.analysis.scalar_programs import scalar_program
 from qreduce.interpreter.kernels.scalars import on_scalars
 from qreduce.spec.companions.elementwise import Arithmetic
 from qreduce.spec.op import OPS
-from qreduce.spec.regions import lanewise
 
 PLAIN = ["i1", "i4", "i8", "ui8", "i32", "ui64", "f8E4M3FN", "bf16", "f16", "f32", "f64", "complex<f32>"]
 QUANTIZED = [quantized("u8", 0.1, 100), quantized("i32", 0.3, -9), quantized("i16", 0.3, 1, "bf16"), quantized("i4", 1)]
@@ -38,7 +38,7 @@ def test_each_op_on_scalars(element):
     for call in calls(element):
         text = str(call).replace('"stablehlo.', '"', 1)
         (program,) = (module := qreduce.parse(text))._programs
-        if errors(module) or not (body := lanewise(program.functions["main"].body, program)):
+        if errors(module) or not (body := scalar_program(program.functions["main"].body, program)):
             continue
         operands = [np.concatenate([values(rng, [12], e) for _ in range(4)]) for _, e in call.operands]
         with np.errstate(all="ignore"):

@@ -7,8 +7,8 @@ from lint_programs import OPS, OVERFLOW, PRECISION, body, clamp, labels, program
 from support import region
 
 import qreduce
+from qreduce.analysis.folds import _most_in_a_window
 from qreduce.spec.windows import WindowAxis, window_indices
-from qreduce.verifier.lints.folds import _most_in_a_window
 
 WIDEN = "%x = stablehlo.convert %in : (IN) -> X"
 QUANTIZE = "%x = stablehlo.uniform_quantize %in : (IN) -> X"

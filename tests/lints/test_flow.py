@@ -7,8 +7,8 @@ from lint_programs import INIT, OPS, OVERFLOW, body, clamp, labels, program
 from support import region
 
 import qreduce
+from qreduce.analysis.dataflow import Graph
 from qreduce.spec.process_grid import UNKNOWN_GRID
-from qreduce.verifier.lints.graph import Graph
 
 T = "tensor<10xi8>"
 SUM = f"""func.func private @sum(%x: {T}) {{

@@ -11,11 +11,11 @@ from lint_programs import OPS, OVERFLOW, clamp, labels, program, quant
 from support import tensor
 
 import qreduce
+from qreduce.analysis.facts import Facts
+from qreduce.analysis.intervals import of_array
 from qreduce.dialect.types import SCALAR_TYPES
 from qreduce.spec import quantization
 from qreduce.spec.process_grid import UNKNOWN_GRID
-from qreduce.verifier.lints.facts import Facts
-from qreduce.verifier.lints.intervals import of_array
 
 SCHEDULES = ("sequential", "tree", "blocked:3", "random:1")
 
@@ -80,8 +80,8 @@ def test_no_quantized_step_saturates(op, reducer, schedule, data):
     text, count = at_the_boundary(op, element=element, accumulator=accumulator, reducer=reducer, init=init)
     scale_and_shift, seen = quantization.scale_and_shift, []
 
-    def watched(x, type):
-        unclamped = scale_and_shift(x, type)
+    def watched(x, type, ops):
+        unclamped = scale_and_shift(x, type, ops)
         seen.extend(type.min <= step <= type.max for step in np.rint(unclamped).ravel().tolist())
         return unclamped
 

@@ -12,7 +12,8 @@ from support import ROOT
 import qreduce
 
 # Each layer may import those on the rows above it, and not its neighbour.
-ROWS = [{"dialect"}, {"files", "spec"}, {"verifier", "interpreter"}, {"analysis"}, {"api"}, {"conformance"}, {"cli"}]
+LAYERS = "dialect, files spec, analysis, verifier, interpreter, transforms, queries, api, conformance, cli"
+ROWS = [row.split() for row in LAYERS.split(",")]
 ROW_OF = {layer: number for number, row in enumerate(ROWS) for layer in row}
 
 

@@ -13,11 +13,12 @@ from random_reductions import PROMOTIONS, AnySchedule, Builder, element_of, iden
 from support import fold, region, tensor
 
 import qreduce
-from qreduce.analysis import bounds
-from qreduce.analysis.elementwise import elementwise
-from qreduce.analysis.possible import TANGLED, Bounds, exactly, known
+from qreduce.analysis import sum_bounds as bounds
+from qreduce.analysis.bounds import Bounds
+from qreduce.analysis.value_sets import TANGLED, exactly, known
 from qreduce.api.running import only_executable
 from qreduce.interpreter.options import Options
+from qreduce.queries.judge.elementwise import elementwise
 from qreduce.spec.arithmetic import arithmetic
 from qreduce.spec.pointwise import Pointwise
 from qreduce.spec.quantization import dequantize_op_quantize

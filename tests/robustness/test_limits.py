@@ -83,7 +83,7 @@ def test_nesting_beyond_pythons_stack_is_a_limit_too():
     limits = qreduce.Limits(nesting=10**6)
     assert errors("module {" * 5000 + "}" * 5000, limits=limits) == ["limit-exceeded"]
     with pytest.raises(qreduce.Error, match="Python's stack"):
-        qreduce.run(nested_branches(600), 7, limits=limits)
+        qreduce.run(nested_branches(1200), 7, limits=limits)
 
 
 @pytest.mark.parametrize("bound", [0, -1, 1.5, "1G", None])

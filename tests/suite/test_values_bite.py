@@ -34,7 +34,7 @@ def around(patch, owner, name, wrapper):
 
 
 def round_with(patch, rounded):
-    def quantize(x, type):
+    def quantize(x, type, *ops):
         whole = rounded(quantization.scale_and_shift(x, type).astype(np.float64), type)
         return np.clip(whole, type.min, type.max).astype(np.int64).astype(type.dtype)
 
@@ -63,7 +63,7 @@ def rounds_before_adding_the_zero_point(patch, op):
 
 @fault(*REDUCTIONS, "uniform_quantize")
 def skips_the_rescale(patch, op):
-    def only_shifts(convert, x, source, target):
+    def only_shifts(convert, x, source, target, *ops):
         if source.kind != "quantized" or source.dimension is not None:
             return convert(x, source, target)
         shifted = x.astype(np.int64) - source.zero_points[0] + target.zero_points[0]
@@ -83,7 +83,7 @@ def extends_unsigned_values_with_their_top_bit(patch, op):
 
 @fault("uniform_dequantize", *REDUCTIONS)
 def subtracts_the_zero_point_in_the_storage_type(patch, op):
-    def wrapping(dequantize, x, type):
+    def wrapping(dequantize, x, type, ops):
         constants = quantization.parameters(type, x.ndim)
         difference = (x.astype(np.int64) - constants.zero_points).astype(type.dtype)
         return difference.astype(np.int64).astype(type.expressed.dtype) * constants.scales
@@ -105,7 +105,9 @@ def narrow_accumulator(patch, op, kind):
             is_hit = region is self.reducer and element.kind == kind and len(self.reduced) == 1
             return (lambda *values: [narrowed(exact(*values)[0])]) if is_hit else exact
 
-        narrow = SimpleNamespace(computation=computation, schedule=execution.schedule, limits=execution.limits)
+        narrow = SimpleNamespace(
+            computation=computation, schedule=execution.schedule, admit_windows=execution.admit_windows
+        )
         return original(self, operands, narrow)
 
     around(patch, CORE_OPS[op], "evaluate", evaluate)

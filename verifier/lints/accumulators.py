@@ -7,24 +7,24 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from ...analysis.abstract_interpreter import leaves_room
+from ...analysis.facts import Facts
+from ...analysis.fold_sites import FoldSite
+from ...analysis.growth import Growth, growth_of
+from ...analysis.intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning
 from ...dialect.diagnostics import counted
 from ...dialect.types import F32, F64, SCALAR_TYPES, ElementType, QuantizedType, ScalarType
 from ...spec.conversion import widen
 from ...spec.ops.reduce import Reduce
 from ...spec.quantization import to_destination_type, zero_point_of
-from .facts import Facts
-from .folds import Fold
-from .growth import Growth, growth_of
 from .hazard import OVERFLOW, PRECISION, Hazard
-from .intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning
-from .ranges import leaves_room
 from .wrapping import wrapping_hazard
 
 _NOUNS = {"add": "sum", "subtract": "difference", "multiply": "product"}
 _WIDTHS = (2, 4, 8, 16, 32, 64)
 
 
-def accumulator_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
+def accumulator_hazards(fold: FoldSite, facts: Facts) -> Iterator[Hazard]:
     for lane, operator in enumerate(fold.reducer.operators):
         types = operator.types if operator else (fold.reducer.types[lane],)
         if all(type.kind == "float" and type.bits >= 32 for type in types) or not (operator or types[0].is_integer):
@@ -46,7 +46,7 @@ def accumulator_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
         yield from (hazard._replace(message=fold.place(lane) + hazard.message) for hazard in found if hazard)
 
 
-def _overflow(fold: Fold, lane: int, growth: Growth, facts: Facts) -> Hazard | None:
+def _overflow(fold: FoldSite, lane: int, growth: Growth, facts: Facts) -> Hazard | None:
     accumulator = growth.accumulator
     if accumulator.kind == "float" and growth.exact(1).magnitude >= HUGE:
         return None  # nothing bounds the terms
@@ -76,7 +76,7 @@ def _overflow(fold: Fold, lane: int, growth: Growth, facts: Facts) -> Hazard | N
     return Hazard(OVERFLOW, message, f"widen the accumulator, {remedy}, or combine fewer terms at a time")
 
 
-def _precision(fold: Fold, growth: Growth) -> Hazard | None:
+def _precision(fold: FoldSite, growth: Growth) -> Hazard | None:
     floats = [type for type in growth.types if type.expressed.kind == "float"]
     count = growth.count + (growth.start not in (None, point(0)) and fold.node.name == "scatter")
     if not growth.is_sum or not floats or count < 2 or growth.term == point(0):
@@ -141,7 +141,7 @@ def _safe_count(growth: Growth, is_safe: Callable[[Interval], bool], *, exactly:
     return safe
 
 
-def _constant_sum_fits(fold: Fold, lane: int, growth: Growth, types: list[ElementType], facts: Facts) -> bool:
+def _constant_sum_fits(fold: FoldSite, lane: int, growth: Growth, types: list[ElementType], facts: Facts) -> bool:
     """The terms of a constant are known one by one: no partial sum passes that of all with one sign."""
     node, accumulator = fold.terms[lane], growth.accumulator
     if not isinstance(fold.op, Reduce) or growth.operator != "add" or accumulator.kind == "float":
@@ -181,12 +181,12 @@ def _bits_text(stored: Interval, type: ElementType) -> str:
     return counted(int(max(stored.high, -stored.low - 1, 0)).bit_length() + _is_signed(stored, type), "bit")
 
 
-def _many(fold: Fold, count: int, noun: str) -> str:
+def _many(fold: FoldSite, count: int, noun: str) -> str:
     terms = "an unknown number of terms" if fold.count.is_assumed else counted(count, "term")
     return f"a {noun} of {terms}" + (f" (taken as {count})" if fold.count.is_assumed else "")
 
 
-def _subject(fold: Fold, growth: Growth, type: ElementType) -> str:
+def _subject(fold: FoldSite, growth: Growth, type: ElementType) -> str:
     if growth.operator not in _NOUNS:
         return "once converted, the values"
     subject = f"{_many(fold, growth.count, _NOUNS[growth.operator])}, each {_stored(growth.term, growth, type)},"

@@ -2,30 +2,28 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 
+from ...analysis.collisions import collisions
+from ...analysis.dataflow import Node
+from ...analysis.facts import Facts
+from ...analysis.fold_sites import FoldSite
+from ...analysis.growth import growth_of
+from ...analysis.intervals import of_type, point
+from ...analysis.reducers import identity_of
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType, QuantizedType, shape_text
-from ...spec.arithmetic import has_infinity
-from ...spec.conversion import constant, widen
 from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter
-from ...spec.quantization import from_expressed, to_destination_type, to_expressed, zero_point_of
-from .collisions import collisions
-from .facts import Facts
-from .folds import Fold
-from .graph import Node
-from .growth import growth_of
+from ...spec.quantization import to_destination_type, to_expressed, zero_point_of
 from .hazard import INIT, ORDER, Hazard
-from .intervals import as_array, finite, of_type, point
 from .trials import Lanes, Outcome, Trial, combinations, samples, value_text
 
 _MOST_PAIRS = 256
 
 
-def algebra_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
+def algebra_hazards(fold: FoldSite, facts: Facts) -> Iterator[Hazard]:
     if fold.count.terms == 0:
         return
     found = []
@@ -43,7 +41,7 @@ def algebra_hazards(fold: Fold, facts: Facts) -> Iterator[Hazard]:
     yield from filter(None, found)
 
 
-def _is_associative(fold: Fold, facts: Facts) -> bool:
+def _is_associative(fold: FoldSite, facts: Facts) -> bool:
     """Known without a search, rounding of floats apart."""
     names, leaves = fold.reducer.basic, fold.count.terms + isinstance(fold.op, Scatter)
     return names is not None and all(
@@ -55,28 +53,14 @@ def _is_associative(fold: Fold, facts: Facts) -> bool:
     )
 
 
-def _cannot_saturate(fold: Fold, lane: int, facts: Facts) -> bool:
+def _cannot_saturate(fold: FoldSite, lane: int, facts: Facts) -> bool:
     start = facts.ranges[fold.starts[lane]].stored if isinstance(fold.op, Scatter) else None
     growth = growth_of(fold, lane, facts.ranges[fold.terms[lane]].stored, start)
     assert growth is not None
     return of_type(growth.accumulator).holds(growth.exact(3).plus(point(zero_point_of(growth.accumulator))))
 
 
-@lru_cache(maxsize=256)
-def _identity(operator: str, element: ElementType) -> Array | None:
-    """The stored value that leaves every other as it is, if the type has one."""
-    if operator in ("add", "or", "xor", "multiply"):
-        number = int(operator == "multiply")
-        stored = np.asarray(from_expressed(constant(number, element.expressed), element))
-        return stored if widen(to_expressed(stored, element), element.expressed) == number else None
-    if element.kind == "complex" or operator not in ("and", "maximum", "minimum"):
-        return None
-    limits = finite(element.storage) if element.kind == "float" and not has_infinity(element) else of_type(element)
-    all_ones = -1 if element.kind == "signed" else limits.high
-    return as_array([{"and": all_ones, "maximum": limits.low, "minimum": limits.high}[operator]], element).reshape(())
-
-
-def _has_identities(fold: Fold, inits: Lanes) -> bool:
+def _has_identities(fold: FoldSite, inits: Lanes) -> bool:
     return fold.reducer.basic is not None and all(
         _is_identity(name, init, node.element)
         for name, init, node in zip(fold.reducer.basic, inits, fold.terms, strict=True)
@@ -84,16 +68,16 @@ def _has_identities(fold: Fold, inits: Lanes) -> bool:
 
 
 def _is_identity(operator: str, init: Array, element: ElementType) -> bool:
-    identity = _identity(operator, element)
+    identity = identity_of(operator, element)
     return identity is not None and identity.item() == init.item()
 
 
-def _samples(fold: Fold, nodes: Sequence[Node], facts: Facts, *, with_limits: bool = False) -> Lanes:
+def _samples(fold: FoldSite, nodes: Sequence[Node], facts: Facts, *, with_limits: bool = False) -> Lanes:
     """Values that the nodes can have, in the types of the accumulators."""
     return _converted(fold, [samples(facts.ranges[n].stored, n.element, with_limits=with_limits) for n in nodes])
 
 
-def _converted(fold: Fold, values: Lanes) -> Lanes:
+def _converted(fold: FoldSite, values: Lanes) -> Lanes:
     return list(map(to_destination_type, values, [node.element for node in fold.terms], fold.reducer.types))
 
 
@@ -108,7 +92,7 @@ def _in_stored_values(trial: Trial) -> str:
 class _Search:
     """For an op that leaves its tree to the backend."""
 
-    def __init__(self, fold: Fold, captured: dict[Value, Array], facts: Facts) -> None:
+    def __init__(self, fold: FoldSite, captured: dict[Value, Array], facts: Facts) -> None:
         self.fold, self.captured, self.facts = fold, captured, facts
         inits = [value for node in fold.starts if (value := facts.constants[node]) is not None]
         self.inits = inits if len(inits) == len(fold.starts) else []
@@ -119,10 +103,11 @@ class _Search:
         fold, facts = self.fold, self.facts
         ranges = tuple((node.element, facts.ranges[node].stored) for node in (*fold.terms, *fold.starts))
         values = tuple(value.tobytes() for value in (*self.inits, *self.captured.values()))
-        key = search.__name__, fold.reducer.key, ranges, values, self.fewest, min(fold.count.terms, 3)
+        key = search.__name__, fold.reducer.body.key, ranges, values, self.fewest, min(fold.count.terms, 3)
         if key not in facts.searches:
             facts.searches[key] = search(Trial(fold.reducer, self.captured))
-        return facts.searches[key]
+        found: Hazard | None = facts.searches[key]
+        return found
 
     def init(self, f: Trial) -> Hazard | None:
         """Init is tried among two terms where there are two: beside a third value, `max(|a|, |b|)` hides a sign."""
@@ -136,7 +121,7 @@ class _Search:
         without = f(a, b) if len(leaves) == 2 else a
         is_fair = f.is_ordinary(without) & ~np.asarray(f(a, a).met_nan | f(b, b).met_nan)
         # An argmax may start from index 0 with the least value. That wins only ties, which index 0 would win too.
-        for key in {k for lane, slot in enumerate(reducer.region.returned) for k in reducer.sources[slot] - {lane}}:
+        for key in {k for lane, slot in enumerate(reducer.body.returned) for k in reducer.sources[slot] - {lane}}:
             is_fair &= (a.lanes[key] != init.lanes[key]) & (b.lanes[key] != init.lanes[key])
         forms: dict[str, Callable[[], Outcome]] = {
             "f(init, {0})": lambda: f(init, without),
@@ -164,7 +149,7 @@ class _Search:
     def _init_advice(self) -> str:
         for operator, init, node in zip(self.fold.reducer.operators, self.inits, self.fold.terms, strict=True):
             element = node.element
-            identity = operator and _identity(operator.name, element)
+            identity = operator and identity_of(operator.name, element)
             if operator and identity is not None and not _is_identity(operator.name, init, element):
                 if not isinstance(element, QuantizedType):
                     return f"start {operator.name} from {value_text(identity)}, and apply any other value afterwards"
@@ -196,15 +181,15 @@ class _Search:
         return Hazard(ORDER, message, "do the work on each element before the op, and combine with an associative op")
 
 
-def _selection_order(fold: Fold, op: SelectAndScatter, facts: Facts) -> Hazard | None:
+def _selection_order(fold: FoldSite, op: SelectAndScatter, facts: Facts) -> Hazard | None:
     """`select` is folded over a window too, and must pick the same element in every tree."""
     reducer, operand = facts.folds.reducer(op.select), fold.node.inputs[0]
     if reducer is None or math.prod(op.window_dimensions) < 3 or (captured := facts.captured(fold, reducer)) is None:
         return None
     stored = facts.ranges[operand].stored
-    key = "select", reducer.key, stored, tuple(value.tobytes() for value in captured.values())
+    key = "select", reducer.body.key, stored, tuple(value.tobytes() for value in captured.values())
     if key not in facts.searches:
-        select = reducer.region.bind(captured)
+        select = reducer.body.bind(captured)
         (a,), (b,), (c,) = combinations([[samples(stored, operand.element)]] * 3)
         keeps_a_over_b, keeps_a_over_c, keeps_b = select(a, b)[0], select(a, c)[0], select(b, c)[0]
         of_a_and_c, of_b_and_c = np.where(keeps_a_over_c, 0, 2), np.where(keeps_b, 1, 2)
@@ -218,10 +203,11 @@ def _selection_order(fold: Fold, op: SelectAndScatter, facts: Facts) -> Hazard |
                 f"it picks element {left[i]} from the left, but element {right[i]} from the right"
             )
             facts.searches[key] = Hazard(ORDER, message, "select by an order, such as compare GE")
-    return facts.searches[key]
+    found: Hazard | None = facts.searches[key]
+    return found
 
 
-def _update_order(fold: Fold, op: Scatter, captured: dict[Value, Array], facts: Facts) -> Hazard | None:
+def _update_order(fold: FoldSite, op: Scatter, captured: dict[Value, Array], facts: Facts) -> Hazard | None:
     """Scatter has no tree. What matters is whether two updates to one element can change places."""
     if fold.count.terms < 2 or _is_associative(fold, facts):  # the basic operators commute as well
         return None

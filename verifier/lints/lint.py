@@ -1,11 +1,11 @@
 """Every numeric lint, on a program that has no errors. Callers silence NumPy's float warnings."""
 
+from ...analysis.facts import Facts
 from ...dialect.diagnostics import Diagnostic
 from ...dialect.program import Operation, Program
 from ...spec.process_grid import DeclaredGrid
 from .accumulators import accumulator_hazards
 from .algebra import algebra_hazards
-from .facts import Facts
 from .hazard import Hazard
 from .masks import mask_hazards
 

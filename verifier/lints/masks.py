@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...analysis.dataflow import Analysis, Node, moved_from
+from ...analysis.facts import Facts
+from ...analysis.intervals import Interval, point
 from ...dialect.attributes import Dense
+from ...spec.companions.dot import DotProduct
+from ...spec.companions.elementwise import ReducePrecision
 from ...spec.companions.layout import BroadcastInDim
 from ...spec.companions.sources import Constant
 from ...spec.conversion import widen
 from ...spec.ops.reduce import Reduce
-from .facts import Facts
-from .graph import Analysis, Node, moved_from
 from .hazard import MASK, Hazard
-from .intervals import Interval, point
 
-_CONVERSIONS = ("convert", "uniform_quantize", "uniform_dequantize", "reduce_precision")
 _BENDING = ("negate", "tanh", "clamp")
 _ARITHMETIC = ("multiply", "divide", "add", "subtract", "maximum", "minimum")
 _SMALL_BIAS = Interval(-100, 100)  # a constant beyond this may be there to mask
@@ -65,10 +66,14 @@ def mask_hazards(facts: Facts) -> Iterator[tuple[Node, Hazard]]:
             yield role.product, _HAZARD
 
 
+def _is_conversion(node: Node) -> bool:
+    return node.traits.is_cast or node.kind is ReducePrecision
+
+
 def _origin(node: Node) -> Node:
     """What a value is a converted or rearranged copy of."""
     for _ in range(_LONGEST_DETOUR):
-        sources = node.inputs if node.name in _CONVERSIONS else moved_from(node)
+        sources = node.inputs if _is_conversion(node) else moved_from(node)
         if len(sources) != 1:
             break
         node = sources[0]
@@ -97,7 +102,7 @@ class _Masks:
 
     @staticmethod
     def _needs(node: Node) -> Sequence[Node]:
-        if node.name in (*_CONVERSIONS, *_BENDING, *_ARITHMETIC, "select"):
+        if _is_conversion(node) or node.name in (*_BENDING, *_ARITHMETIC, "select"):
             return () if node.element.kind == "boolean" else node.inputs
         return moved_from(node)
 
@@ -113,10 +118,10 @@ class _Masks:
         if node.name == "constant":
             return self._constant(node)
         if not operands:
-            return Role(is_score=node.name in ("dot_general", "dot"), may_mask=node.name == "log")
+            return Role(is_score=issubclass(node.kind, DotProduct), may_mask=node.name == "log")
         if all(operand.is_uniform for operand in operands) and (len(operands) == 1 or not moved_from(node)):
             return operands[0]
-        if node.name in _CONVERSIONS:
+        if _is_conversion(node):
             return operands[0]
         if node.name in _BENDING:
             return operands[node.name == "clamp"]._replace(mask=operands[0].mask if node.name == "negate" else None)

@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ...analysis.intervals import Interval, as_array, digits, finite, number_text
+from ...analysis.reducers import Reducer
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType
 from ...spec.conversion import widen
 from ...spec.quantization import to_expressed, zero_point_of
-from .intervals import Interval, as_array, digits, finite, number_text
-from .reducers import Reducer
 
 Lanes: TypeAlias = Sequence[Array]  # for each accumulator, one value for each trial
 
@@ -65,11 +65,11 @@ class Outcome(NamedTuple):
 
 class Trial:
     def __init__(self, reducer: Reducer, captured: Mapping[Value, Array]) -> None:
-        self.types, self._lanes = reducer.types[: reducer.lanes], len(reducer.region.returned)
+        self.types, self._lanes = reducer.types[: reducer.lanes], len(reducer.body.returned)
         inexact = [type.expressed.kind in ("float", "complex") for type in reducer.types]
         floats = [slot for slot, lanes in enumerate(reducer.sources) if lanes and inexact[slot]]
         self._float_types = [reducer.types[slot] for slot in floats]
-        self._computation = reducer.region._replace(returned=(*reducer.region.returned, *floats)).bind(captured)
+        self._computation = reducer.body._replace(returned=(*reducer.body.returned, *floats)).bind(captured)
         errors = [_ROUNDINGS * 2.0 ** -digits(type.expressed.part) for type in self._float_types]
         errors += [_LEAST_TOLERANCE for type in self._float_types if type.kind != "quantized"]
         self.tolerance = min(max(errors, default=0), 1)

@@ -3,17 +3,16 @@
 import itertools
 from collections.abc import Mapping
 
+from ...analysis.fold_sites import FoldSite
+from ...analysis.intervals import Interval, of_type, spanning
 from ...dialect.diagnostics import counted
 from ...dialect.program import Value
 from ...dialect.types import Array
 from ...spec.companions.sources import Constant
+from ...spec.op import Op
 from ...spec.ops.scatter import Scatter
-from .folds import Fold
 from .hazard import OVERFLOW, Hazard
-from .intervals import Interval, of_type, spanning
-from .ranges import ON_INTEGERS
 
-_FOLLOWED = ("add", "subtract", "multiply", "negate", "abs", "square", "maximum", "minimum", "clamp", "convert")
 _MOST_UPDATES = 1024
 
 
@@ -21,12 +20,18 @@ class _Wraps(Exception):
     """How."""
 
 
+def _is_followed(op: Op) -> bool:
+    """A shift drops bits on purpose, and a quotient has a pole."""
+    traits = op.traits
+    return isinstance(op, Constant) or (traits.on_integers is not None and not (traits.shifts or traits.divides))
+
+
 def wrapping_hazard(
-    fold: Fold, captured: Mapping[Value, Array], term: Interval, start: Interval | None
+    fold: FoldSite, captured: Mapping[Value, Array], term: Interval, start: Interval | None
 ) -> Hazard | None:
     """Every value here is one that some order gives, so a warning is never made up."""
-    region, types = fold.reducer.region, fold.reducer.types
-    is_followed = all(step.op.label in _FOLLOWED or isinstance(step.op, Constant) for step in region.steps)
+    region, types = fold.reducer.body, fold.reducer.types
+    is_followed = all(_is_followed(step.op) for step in region.steps)
     if not is_followed or not all(type.is_integer for type in types) or not of_type(types[0]).holds(term):
         return None
     outer = [int(captured[value].item()) for value in region.captured]
@@ -34,7 +39,9 @@ def wrapping_hazard(
     def run(left: int, right: int) -> int:
         slots = [left, right, *outer]
         for (op, function, reads), type in zip(region.steps, types[len(slots) :], strict=True):
-            exact = ON_INTEGERS[op.label](*(slots[read] for read in reads)) if reads else int(function().item())
+            exact = (
+                op.traits.on_integers(*(slots[i] for i in reads)) if op.traits.on_integers else int(function().item())
+            )
             if not type.min <= exact <= type.max:
                 raise _Wraps(f"in f({left}, {right}), {op.label} gives {exact}, but {type} holds {of_type(type)}")
             slots.append(exact)

@@ -1,0 +1,152 @@
+"""How far a sum or a product can get, in any order. Values are counted in steps from the accumulator's zero point."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..dialect.types import ElementType, QuantizedType
+from ..spec.ops.reduce_window import ReduceWindow
+from ..spec.quantization import scale_and_shift, to_expressed, zero_point_of
+from .fold_sites import FoldSite
+from .intervals import (
+    CHECKED,
+    HUGE,
+    Interval,
+    Number,
+    as_array,
+    digits,
+    point,
+    scale_of,
+    spanning,
+)
+
+_ROUNDINGS = 3  # units in the last place, which dequantizing, adding and quantizing lose at most
+
+
+@dataclass(frozen=True)
+class Growth:
+    """One accumulator of a fold whose operator is known. `start` counts once, as in every real backend."""
+
+    operator: str
+    types: tuple[ElementType, ...]  # that the value passes through, the accumulator's first
+    term: Interval
+    start: Interval | None
+    count: int
+
+    @property
+    def accumulator(self) -> ElementType:
+        return self.types[0]
+
+    @property
+    def is_sum(self) -> bool:
+        return self.operator in ("add", "subtract")
+
+    @property
+    def identity(self) -> Number:
+        return 1 / scale_of(self.accumulator) if self.operator == "multiply" else 0
+
+    @cached_property
+    def digits(self) -> int | None:
+        """Of the coarsest float in which it computes."""
+        return min((digits(type.expressed) for type in self.types if type.expressed.kind == "float"), default=None)
+
+    def exact(self, count: int) -> Interval:
+        """Every partial result of up to `count` terms, were nothing rounded."""
+        if self.is_sum:
+            return self._sum(self.term, count)
+        if self.operator == "multiply":
+            return self._product(1, count)
+        return self.term.hull(self.start or self.term)
+
+    def reach(self, count: int) -> Interval:
+        """`exact`, with room for what rounding can add."""
+        exact = self.exact(count)
+        if self.digits is None or exact.magnitude >= HUGE:
+            return exact
+        if self.operator == "multiply":
+            return self._product(1 + self._product_error(), count)
+        if not self.is_sum or count + (self.start not in (None, point(0))) < 2:
+            return exact
+        largest = exact.magnitude + abs(zero_point_of(self.accumulator))
+        ulp = max(2.0 ** (math.ceil(math.log2(largest or 1)) - self.digits), math.ulp(0))
+        return self._sum(Interval(-self._rounded_up(-self.term.low, ulp), self._rounded_up(self.term.high, ulp)), count)
+
+    def _sum(self, term: Interval, count: int) -> Interval:
+        terms = term.times(Interval(min(count, 1), count))
+        return terms if self.start is None else terms.hull(self.start).hull(terms.plus(self.start))
+
+    def _rounded_up(self, term: Number, ulp: float) -> Number:
+        """The most that a term adds to a sum whose last place is `ulp`. To nearest, that is never over twice itself."""
+        accumulator = self.accumulator
+        is_whole = accumulator.kind != "float"
+        is_binary = all(math.frexp(scale_of(type))[0] == 0.5 for type in self.types)
+        if term <= 0:
+            return term
+        if any(type.kind == "quantized" and scale_of(type) > scale_of(accumulator) for type in self.types):
+            return 2 * term
+        if is_binary and is_whole and ulp <= 1:
+            return term
+        if is_binary and not zero_point_of(accumulator):
+            most = math.ceil(term / ulp) * ulp  # sums of these are exact, and rounding keeps order
+        else:
+            most = term + math.floor(_ROUNDINGS * ulp + 0.5)
+        return min(int(most) if is_whole else most, 2 * term)
+
+    def _product(self, error: Number, count: int) -> Interval:
+        scale = point(scale_of(self.accumulator))
+        factor = self.term.times(scale).times(point(error)).hull(point(1))
+        terms = self.term.times(factor.power(max(count - 1, 0)))
+        if self.start is not None:
+            terms = terms.hull(self.start).hull(terms.times(self.start.times(scale)))
+        return spanning(map(round, terms)) if self.accumulator.kind == "quantized" else terms
+
+    def _product_error(self) -> float:
+        """What one multiplication can gain by rounding, relative to its bound. Factors up to 1 gain nothing."""
+        scale = scale_of(self.accumulator)
+        largest = self.term.magnitude * scale
+        if largest <= 1 or self.digits is None:
+            return 0
+        is_whole = self.accumulator.kind != "float" and all(float(end * scale).is_integer() for end in self.term)
+        if is_whole and math.frexp(scale)[0] == 0.5 and self.exact(self.count).magnitude <= 1 << self.digits:
+            return 0
+        to_a_step = 0.5 / largest / min(abs(end) for end in self.term if end)
+        return _ROUNDINGS * 2.0**-self.digits + (to_a_step if self.accumulator.kind == "quantized" else 0)
+
+
+def growth_of(fold: FoldSite, lane: int, term: Interval, start: Interval | None) -> Growth | None:
+    """`term` and `start` are stored values of the operands. None if the region is no sum, product or choice."""
+    operator, source = fold.reducer.operators[lane], fold.terms[lane].element
+    if operator is None or operator.traits.is_bitwise:
+        return None
+    if any(type.kind in ("boolean", "complex") for type in operator.types):
+        return None
+    term = _in_steps(term, source, operator.types[0])
+    start = start and _in_steps(start, source, operator.types[0])
+    if operator.name == "subtract":
+        if fold.node.name != "scatter":
+            return None  # each tree gives the terms other signs
+        term = term.times(point(-1))
+    growth = Growth(operator.name, operator.types, term, start, fold.count.terms)
+    if start and start != point(growth.identity) and isinstance(fold.op, ReduceWindow) and _is_padded(fold.op):
+        return replace(growth, term=term.hull(start), count=min(math.prod(fold.op.window_dimensions), HUGE))
+    return growth
+
+
+def _is_padded(op: ReduceWindow) -> bool:
+    return any(axis.low > 0 or axis.high > 0 or axis.base_dilation > 1 for axis in op.window)
+
+
+def _in_steps(stored: Interval, source: ElementType, accumulator: ElementType) -> Interval:
+    """Converted to the accumulator's type as if that had no limits. An unbounded end becomes `HUGE`."""
+    if source != accumulator and isinstance(accumulator, QuantizedType):
+        stored = _requantized(stored, source, accumulator)
+    return stored.plus(point(-zero_point_of(accumulator))).clipped(CHECKED)
+
+
+@lru_cache(maxsize=256)
+def _requantized(stored: Interval, source: ElementType, accumulator: QuantizedType) -> Interval:
+    real = to_expressed(as_array(stored, source), source)
+    ends = np.nan_to_num(np.rint(scale_and_shift(real, accumulator)).astype(np.float64), nan=float(HUGE))
+    return spanning(map(int, ends))

@@ -1,0 +1,126 @@
+"""The bounds of an elementwise op's result, from those of its operands and from its traits.
+
+`judge` asks for each element of a tensor, and the lints for a whole tensor at once.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..dialect.types import Array, ElementType, ScalarType
+from ..spec.arithmetic import has_infinity
+from ..spec.companions.elementwise import Compare
+from ..spec.conversion import constant, widen
+from ..spec.pointwise import Pointwise
+from ..spec.quantization import quantized_dimension, to_expressed, zero_of
+from ..spec.traits import OPAQUE, Traits
+from .bounds import Bounds, anything, hull, order_key, rounded_outward, same
+
+Allowed: TypeAlias = Callable[[Pointwise, Sequence[Array], Array], Bounds]  # for operands, and qreduce's result
+
+
+def as_defined(op: Pointwise, operands: Sequence[Array], result: Array) -> Bounds:
+    return Bounds(result, result, np.array(False))
+
+
+def pointwise_bounds(op: Pointwise, operands: Sequence[Bounds], allowed: Allowed = as_defined) -> Bounds:
+    """A monotone op has its extremes at corners. Operands that are one object are one value, as in `x * x`."""
+    type, source = op.result.element.storage, op.elements[-1]
+    if "complex" in (type.kind, source.kind):
+        return anything(type)
+    is_point = np.all(np.broadcast_arrays(*(same(x.low, x.high) & ~x.nan for x in operands)), axis=0)
+    has_gap, may_be_nan = _has_gap(op, operands) & ~is_point, np.array(False)
+    ends = []
+    for corner in _corners(op, operands):
+        result = np.asarray(op.function(*corner))
+        found = allowed(op, corner, result)
+        ends += [found.low, found.high]
+        may_be_nan, has_gap = may_be_nan | found.nan, has_gap | (_wraps(op, corner, result) & ~is_point)
+        is_invalid = (result != result) & ~np.any(np.broadcast_arrays(*(x != x for x in corner)), axis=0) & ~is_point
+        if np.any(is_invalid) and not has_infinity(type):  # what overflows becomes NaN, which hides an end
+            has_gap = has_gap | is_invalid
+        elif np.any(is_invalid) and len(operands) > 1:  # beside `0 * inf` lie both zeros
+            ends += [np.where(is_invalid, constant(zero, type), result) for zero in (-0.0, 0.0)]
+    bounds = hull(np.stack(np.broadcast_arrays(*ends)), type)
+    bounds = Bounds(bounds.low, bounds.high, bounds.nan | may_be_nan)
+    return bounds.unless(has_gap, _image(op.traits, op.result.element) if allowed is as_defined else anything(type))
+
+
+def exact_integers(traits: Traits, type: ScalarType, operands: Sequence[Array]) -> Array:
+    """What an op that has `on_integers` would give if its type had no limits."""
+    assert traits.on_integers is not None
+    wide = [widen(np.asarray(operand), type) for operand in operands]
+    if traits.may_wrap and (type.bits < 32 or (type.bits == 32 and type.kind == "signed")):
+        return np.asarray(traits.on_integers(*(x.astype(np.int64) for x in wide)))
+    if traits.divides:
+        wide[-1] = np.where(wide[-1] == 0, 1, wide[-1])
+    if traits.shifts:
+        wide[-1] = np.clip(wide[-1], 0, type.bits)
+    return np.asarray(np.frompyfunc(traits.on_integers, len(wide), 1)(*(x.astype(object) for x in wide)), object)
+
+
+def _corners(op: Pointwise, operands: Sequence[Bounds]) -> list[tuple[Array, ...]]:
+    ends = [_ends(operand, element, op.traits) for operand, element in zip(operands, op.elements, strict=True)]
+    if op.traits.is_commutative and operands[0] is operands[1]:
+        return [(end, end) for end in ends[0]]
+    return list(itertools.product(*ends))
+
+
+def _ends(operand: Bounds, element: ElementType, traits: Traits) -> list[Array]:
+    """The ends of its range, and what lies within it of zero, of the ends of the op's domain, and of NaN."""
+    type = element.storage
+    ends = [operand.low] if np.all(same(operand.low, operand.high)) else [operand.low, operand.high]
+    inner = [] if quantized_dimension(element) is not None else [zero_of(element)]
+    if element.kind == "float" and traits.domain != OPAQUE.domain:
+        inner += [constant(float(end) or -0.0, type) for end in traits.domain if np.isfinite(end)]
+    for value in inner if len(ends) > 1 else ():
+        low, key, high = (order_key(values, type) for values in (operand.low, value, operand.high))
+        if np.any(is_within := (low < key) & (key < high)):
+            ends.append(np.where(is_within, value, operand.low))
+    if np.any(operand.nan):
+        ends.append(np.where(operand.nan, np.array(np.nan, np.float32).astype(type.dtype), operand.low))
+    return ends
+
+
+def _has_gap(op: Pointwise, operands: Sequence[Bounds]) -> Any:
+    """Where the corners may miss an extreme."""
+    traits, source = op.traits, op.elements[-1]
+    ranges = [
+        [widen(np.asarray(to_expressed(end, element)), element.expressed) for end in (operand.low, operand.high)]
+        for operand, element in zip(operands, op.elements, strict=True)
+    ]
+    (low, high), found = ranges[-1], np.array(not traits.is_monotone and source.kind != "boolean")
+    if source.kind == "quantized":  # a NaN is hidden once it is quantized
+        for end in itertools.chain(*ranges):
+            found = found | ~np.isfinite(end) | (end < traits.domain[0]) | (end > traits.domain[1])
+    if op.result.element.kind == "quantized" and op.result.element.expressed.bits < 16:
+        found = found | True
+    if isinstance(op, Compare) and op.comparison_direction in ("EQ", "NE"):
+        if op.operation.operands[0] is op.operation.operands[1]:  # a test for NaN
+            return found | operands[0].nan
+        return found | ~((ranges[0][1] < low) | (high < ranges[0][0]))
+    if traits.divides:
+        return found | ((low <= 0) & (high >= 0))
+    return found | (low < 0) | (high >= source.bits) if traits.shifts else found
+
+
+def _wraps(op: Pointwise, corner: Sequence[Array], result: Array) -> Any:
+    traits, source, type = op.traits, op.elements[-1], op.result.element
+    if not (source.is_integer and type.is_integer):
+        return False
+    if traits.is_cast:
+        values = widen(corner[0], source.storage)
+        return (values < type.min) | (values > type.max)
+    if traits.on_integers is None or not (traits.may_wrap or traits.divides or traits.shifts):
+        return False
+    return np.asarray(exact_integers(traits, type.storage, corner) != widen(result, type.storage), bool)
+
+
+def _image(traits: Traits, element: ElementType) -> Bounds:
+    if element.kind != "float" or traits.image == OPAQUE.image or not has_infinity(element.storage):
+        return anything(element.storage)
+    ends = zip(traits.image, (-1, 1), strict=True)
+    low, high = (rounded_outward(np.array(float(end) or side * 0.0), element.storage, side) for end, side in ends)
+    return Bounds(low, high, np.array(True))

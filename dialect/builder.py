@@ -1,0 +1,103 @@
+"""Makes ops, regions and programs without text, and copies those that exist."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from .assembly import function_of
+from .attributes import Attribute, Dense, DenseArray
+from .program import Function, Operation, Program, Region, Value
+from .source import Source
+from .types import I64, TYPE_OF_DTYPE, Array, Shape, TensorType, Type
+
+_numbers = itertools.count()
+
+
+class Builder:
+    """Appends ops to one region. Each takes the place and the location of `origin`, the op that it stands for."""
+
+    def __init__(self, origin: Operation | None = None) -> None:
+        self.origin = origin
+        self.operations: list[Operation] = []
+
+    def value(self, type: Type) -> Value:
+        """A value that no op makes yet, such as a region's argument."""
+        return Value(f"%built.{next(_numbers)}", type, self.origin.offset if self.origin else 0)
+
+    def emit(
+        self,
+        name: str,
+        operands: Sequence[Value],
+        result_types: Sequence[Type],
+        attributes: Mapping[str, Attribute] | None = None,
+        regions: Sequence[Region] = (),
+    ) -> list[Value]:
+        """A name without a dialect is StableHLO's."""
+        operation = Operation(name if "." in name else f"stablehlo.{name}")
+        if self.origin:
+            operation.offset, operation.length = self.origin.offset, self.origin.length
+            operation.location = self.origin.location
+        operation.operands, operation.operand_types = list(operands), tuple(value.type for value in operands)
+        operation.operand_offsets = (operation.offset,) * len(operands)
+        operation.results = list(map(self.value, result_types))
+        operation.attributes, operation.regions = dict(attributes or {}), list(regions)
+        for result in operation.results:
+            result.producer = operation
+        self.operations.append(operation)
+        return operation.results
+
+    def op(self, name: str, operands: Sequence[Value], result_type: Type, **attributes: Attribute) -> Value:
+        """An op with one result and no region."""
+        return self.emit(name, operands, [result_type], attributes)[0]
+
+    def constant(self, data: Array, shape: Shape | None = None) -> Value:
+        """With a `shape`, the one element of `data` fills it."""
+        data = np.asarray(data)
+        type = TensorType(data.shape if shape is None else shape, TYPE_OF_DTYPE[data.dtype])
+        return self.op("constant", [], type, value=Dense(type, data))
+
+    def copy(
+        self, operation: Operation, values: dict[Value, Value], retype: Callable[[Type], Type] = lambda type: type
+    ) -> list[Value]:
+        """The op again, with its regions. `values` maps old values to new ones, and gains those that the op makes."""
+        regions = [copied(region, values, retype) for region in operation.regions]
+        operands = [values.get(operand, operand) for operand in operation.operands]
+        origin, self.origin = self.origin, operation
+        results = self.emit(
+            operation.name, operands, list(map(retype, operation.result_types)), operation.attributes, regions
+        )
+        self.origin = origin
+        self.operations[-1].operand_types = tuple(map(retype, operation.operand_types))
+        for old, new in zip(operation.results, results, strict=True):
+            new.name, new.offset, values[old] = old.name, old.offset, new
+        return results
+
+    def region(self, arguments: Sequence[Value], returned: Sequence[Value], end: str = "stablehlo.return") -> Region:
+        self.emit(end, returned, [])
+        return Region(list(arguments), self.operations)
+
+    def function(self, name: str, arguments: Sequence[Value], returned: Sequence[Value]) -> Operation:
+        body = self.region(arguments, returned, "func.return")
+        return Operation("func.func", attributes={"sym_name": name, "function_type": body.type}, regions=[body])
+
+
+def copied(region: Region, values: dict[Value, Value], retype: Callable[[Type], Type] = lambda type: type) -> Region:
+    builder = Builder()
+    values.update({old: Value(old.name, retype(old.type), old.offset) for old in region.arguments})
+    for operation in region.operations:
+        builder.copy(operation, values, retype)
+    return Region([values[argument] for argument in region.arguments], builder.operations)
+
+
+def program_of(operations: Sequence[Operation], like: Program | None = None) -> Program:
+    """A module of these top-level ops. It has the text, the name and the attributes of `like`."""
+    functions: dict[str, Function] = {found.name: found for found in map(function_of, operations) if found}
+    if like is None:
+        return Program(Source("", "<built>"), None, {}, list(operations), functions, {})
+    return Program(like.source, like.name, like.attributes, list(operations), functions, like.aliases, like.offset)
+
+
+def integers(values: Sequence[int]) -> DenseArray:
+    """`array<i64: ...>`."""
+    return DenseArray(I64, tuple(map(int, values)))

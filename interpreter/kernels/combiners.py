@@ -1,0 +1,140 @@
+"""A region that combines values, in each of the forms in which the kernels run it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import numpy as np
+
+from ...analysis.exactness import adds_exactly, round_trips
+from ...analysis.reducers import Reducer, Selection
+from ...analysis.scalar_programs import ScalarProgram
+from ...dialect.program import Region
+from ...dialect.types import Array, ElementType, QuantizedType, TensorType
+from ...spec.execution import Computation
+from ...spec.pointwise import Pointwise
+from ...spec.reduction import Reduction
+from .conversions import Source, promotion
+from .functions import array_function, has_negative_zero
+from .quantized import extremes
+from .scalars import on_scalars
+
+if TYPE_CHECKING:
+    from ..evaluator import Frame
+
+T = TypeVar("T")
+
+_UFUNCS: dict[str | None, np.ufunc] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+EXTREMES = ("maximum", "minimum")
+
+
+class Runner(NamedTuple):
+    """`on_scalars` makes the version for scalars. It is None if the region has ops that can fail or take long."""
+
+    on_arrays: Computation
+    on_scalars: Callable[[], Computation] | None
+
+
+@dataclass(frozen=True)
+class Combiner:
+    elements: tuple[ElementType, ...]
+    runner: Runner
+    positions: Sequence[int] = (0,)  # of its inputs among the op's
+    operation: str | None = None
+    selection: Selection | None = None
+
+    def combine(self, left: Sequence[Array], right: Sequence[Array]) -> Sequence[Array]:
+        return self.runner.on_arrays(*left, *right)
+
+    def own(self, values: Sequence[T]) -> list[T]:
+        return [values[position] for position in self.positions]
+
+    @property
+    def ufunc(self) -> np.ufunc | None:
+        """NumPy's name for the operation, which need not give the same bits."""
+        return _UFUNCS.get(self.operation)
+
+    @property
+    def is_ufunc(self) -> bool:
+        """Whether `ufunc` gives the region's bits, whatever the values."""
+        element = self.elements[0]
+        if element.kind == "float":
+            return element.bits >= 16 and self.operation in ("add", "subtract", "multiply")
+        if element.kind == "complex":
+            return self.operation in ("add", "subtract")
+        return self.ufunc is not None and element.kind != "quantized" and element.dtype.kind in "biu"
+
+    def as_ufunc(self, start: Array, values: Array, most: int) -> tuple[np.ufunc, Array] | None:
+        """A ufunc and its right operands, with the region's bits if at most `most` values join each of `start`."""
+        ufunc, element = self.ufunc, self.elements[0]
+        if ufunc is None or self.is_ufunc:
+            return ufunc and (ufunc, values)
+        if self.operation in EXTREMES and element.dtype.kind == "f" and element.bits >= 16:
+            return None if has_negative_zero(start) or has_negative_zero(values) else (ufunc, values)
+        if not isinstance(element, QuantizedType) or element.bits < 8:
+            return None
+        starts, addends, zero = extremes(start), extremes(values), element.zero_points[0]
+        if self.operation in EXTREMES and round_trips(element, min(starts + addends), max(starts + addends)):
+            return ufunc, values
+        if self.operation == "add" and adds_exactly(element, starts, addends, most):
+            return ufunc, values - element.dtype.type(zero) if zero else values
+        return None
+
+
+def runner_of(region: Region, frame: "Frame") -> Runner:
+    body = frame.plan.scalar_program(region)
+    return Runner(frame.computation(region), None) if body is None else _bound(_quickened(body), frame)
+
+
+def combiners_of(region: Region, frame: "Frame") -> list[Combiner]:
+    """The independent parts of a region."""
+    elements = tuple(type.element for type in region.type.outputs if isinstance(type, TensorType))
+    if (body := frame.plan.scalar_program(region)) is None:
+        return [Combiner(elements, runner_of(region, frame), range(len(elements)))]
+
+    def recognised(positions: list[int], part: Reducer) -> tuple[Combiner, ScalarProgram]:
+        quick = _quickened(part.body)
+        return Combiner(part.elements, _bound(quick, frame), positions, part.operation, part.selection), quick
+
+    parts = frame.plan.remembered(region, lambda: [recognised(*part) for part in Reducer(body).parts])
+    return [replace(combiner, runner=_bound(part, frame)) if part.captured else combiner for combiner, part in parts]
+
+
+def _quickened(body: ScalarProgram) -> ScalarProgram:
+    steps = [s._replace(function=array_function(s.op)) if isinstance(s.op, Pointwise) else s for s in body.steps]
+    return body._replace(steps=steps)
+
+
+def _bound(body: ScalarProgram, frame: "Frame") -> Runner:
+    captured = {value: frame.values[value] for value in body.captured}
+    return Runner(body.bind(captured), cache(lambda: on_scalars(body, captured)))
+
+
+def sources_of(op: Reduction, operands: Sequence[Array | Source]) -> list[Source]:
+    """One operand for each result, on its way to that result's accumulator."""
+    return [
+        operand if isinstance(operand, Source) else Source(operand, promotion(type.element, accumulator))
+        for operand, type, accumulator in zip(operands, op.reduced, op.accumulators, strict=True)
+    ]
+
+
+def converted(op: Reduction, values: Sequence[Array]) -> list[Array]:
+    return [conversion(value) for value, conversion in sources_of(op, values)]
+
+
+def by_parts(op: Reduction, frame: "Frame", run: Callable[[Combiner], Sequence[Array]]) -> list[Array]:
+    """The op's results, from `run` on each independent part of its region."""
+    results: dict[int, Array] = {}
+    for combiner in combiners_of(op.reducer, frame):
+        results.update(zip(combiner.positions, run(combiner), strict=True))
+    return [results[position] for position in range(len(results))]

@@ -1,0 +1,1 @@
+"""Is this rewrite right? Start at `search`."""

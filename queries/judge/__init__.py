@@ -1,0 +1,1 @@
+"""Is this result legal? Start at `verdicts`."""

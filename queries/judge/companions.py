@@ -1,0 +1,119 @@
+"""The possible results of the ops that are neither elementwise nor reductions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...analysis.bounds import Bounds, anything, same
+from ...analysis.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, first_why, joined, known
+from ...dialect.program import Region, Value
+from ...dialect.types import I1, Array, TensorType
+from ...interpreter.evaluator import Frame
+from ...spec.companions.contraction import Contraction
+from ...spec.companions.gather import Gather
+from ...spec.companions.layout import BitcastConvert
+from ...spec.companions.sorting import Map, Sort, TopK
+from ...spec.companions.sources import GetDimensionSize, Iota
+from ...spec.op import Op
+from ..comparing import named
+from .promises import require_sorted
+from .regions import BackendRegion
+
+_MOST_COMPARISONS = 1 << 24
+
+
+def companion(op: Op, operands: Sequence[Possible], frame: Frame, values: dict[Value, Possible]) -> list[Possible]:
+    arrays = [operand.value for operand in operands]
+    if isinstance(op, Gather) and op.indices_are_sorted:
+        if operands[1].why:
+            raise Undecidable(f"the indices of {named(op)} depend on {operands[1].why}")
+        require_sorted(op, op.index_map.positions(arrays[1], op.start_indices, op.static_result_shape, arrays[0].ndim))
+    moved = 0 if op.traits.moves_apart else len(op.moved_operands())
+    if op.reads_operand_values and (why := first_why(operands[moved:])):
+        raise Undecidable(f"the shape of {named(op)} depends on {why}")
+    if first_why(operands[:moved]) and not first_why(operands[moved:]):
+        (positions,) = op.evaluate([*numbered(operands[:moved]), *arrays[moved:]], frame)
+        return [joined(operands[:moved]).take(positions)]
+    if isinstance(op, BitcastConvert) and op.operand.element.bits == op.result.element.bits:
+        return [_bitcast(op, operands[0], frame)]
+
+    results = [np.asarray(result) for result in frame.evaluate(op, arrays)]
+    inputs = [*operands, *(values[value] for region in op.operation.regions for value in region.captured)]
+    why = "" if isinstance(op, GetDimensionSize) else first_why(inputs)
+    is_open = True if why else _is_open(op, arrays, results, frame)
+    return left_open(op, results, is_open, inputs)
+
+
+def left_open(op: Op, results: Sequence[Array], is_open: Any, inputs: Sequence[Possible]) -> list[Possible]:
+    """Results that may be anything where `is_open` holds, and are exact elsewhere."""
+    if not np.any(is_open):
+        return list(map(exactly, results))
+    choice = FIXED if all(np.all(input.choice == FIXED) for input in inputs) else TANGLED
+    why = named(op) if not any(input.nan.any() for input in inputs) else first_why(inputs)
+    found = []
+    for result, type in zip(results, op.result_types, strict=True):
+        assert isinstance(type, TensorType)
+        bounds = Bounds(result, result, np.array(False)).unless(is_open, anything(type.element.storage))
+        found.append(known(type.element.storage, result[None], bounds, choice, False, why))
+    return found
+
+
+def numbered(tensors: Sequence[Possible]) -> list[Array]:
+    """For each element, its position once the tensors are `joined`. An op that only moves elements can move these."""
+    starts = np.cumsum([0, *(tensor.low.size for tensor in tensors)])
+    return [np.arange(a, b).reshape(x.low.shape) for a, b, x in zip(starts, starts[1:], tensors, strict=False)]
+
+
+def _bitcast(op: BitcastConvert, operand: Possible, frame: Frame) -> Possible:
+    type = op.result.element.storage
+    if op.operand.element.storage is type:
+        return operand
+    worlds = np.stack([op.evaluate([operand.worlds[k, ...]], frame)[0] for k in range(len(operand.worlds))])
+    complete = operand.complete & (operand.worlds == operand.worlds).all(0)  # a NaN's bits are open
+    return known(type, worlds, anything(type), operand.choice, complete, operand.why or named(op))
+
+
+def _is_open(op: Op, operands: Sequence[Array], results: Sequence[Array], frame: Frame) -> Any:
+    """Where the implementation defines the results for exact operands."""
+    if isinstance(op, Contraction):  # precision and order are the backend's
+        kinds = {tensor.element.kind for tensor in (op.lhs, op.rhs, op.result)}
+        is_narrowed = op.result.element.bits < op.lhs.element.bits
+        return len(kinds) > 1 or is_narrowed or not kinds <= {"signed", "unsigned", "boolean"}
+    if isinstance(op, BitcastConvert):
+        return np.any(operands[0] != operands[0])
+    if isinstance(op, Gather):
+        return operands[0].size == 0
+    if isinstance(op, Iota) and op.result_types[0].element.kind != "quantized":  # type: ignore[union-attr]
+        counts: Array = np.indices(results[0].shape, sparse=True)[op.iota_dimension]
+        return results[0].real.astype(np.float64) != counts
+    if isinstance(op, TopK) and op.operand.element.kind == "float":
+        return np.any((operands[0] != operands[0]) | ((operands[0] == 0) & np.signbit(operands[0])), -1, keepdims=True)
+    if isinstance(op, Map):
+        return _run(op.computation, operands, frame)[1]
+    if isinstance(op, Sort) and results[0].size:
+        return _is_sort_open(op, results, frame)
+    return False
+
+
+def _run(region: Region, arguments: Sequence[Array], frame: Frame) -> tuple[Array, Any]:
+    """The region's result, and where that is in doubt."""
+    if (body := frame.plan.scalar_program(region)) is None:
+        return np.zeros(np.broadcast_shapes(*(argument.shape for argument in arguments)), I1.dtype), True
+    (result,), doubt = BackendRegion(body, [frame.values[value] for value in body.captured], fuses_all=True)(*arguments)
+    return result, doubt
+
+
+def _is_sort_open(op: Sort, results: Sequence[Array], frame: Frame) -> Any:
+    """A row has one order if the comparator ranks its elements, and ties are either kept in order or identical."""
+    rows = [np.moveaxis(result, op.dimension, -1) for result in results]
+    if rows[0].size * rows[0].shape[-1] > _MOST_COMPARISONS:
+        return True
+    precedes, doubt = _run(op.comparator, [x for row in rows for x in (row[..., :, None], row[..., None, :])], frame)
+    ranks = precedes.sum(-2)
+    is_ranked = precedes == (ranks[..., :, None] < ranks[..., None, :])
+    is_open = np.any(~is_ranked | doubt, axis=(-2, -1))
+    if not op.is_stable:
+        differ = ~np.all([same(row[..., 1:], row[..., :-1]) for row in rows], axis=0)
+        is_open |= np.any(differ & (ranks[..., 1:] == ranks[..., :-1]), axis=-1)
+    return np.expand_dims(is_open, op.dimension)

@@ -1,0 +1,110 @@
+"""A region as a backend may run it."""
+
+import itertools
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...analysis.accuracy import allowed_results, is_open, rounds
+from ...analysis.bounds import same
+from ...analysis.exactness import compares_as_stored
+from ...analysis.reducers import Reducer
+from ...analysis.scalar_programs import ScalarProgram
+from ...dialect.types import I64, Array, ElementType, QuantizedType
+from ...spec.companions.layout import BitcastConvert
+from ...spec.pointwise import Pointwise
+from ...spec.registry import traits_of
+
+_MOST_TRIPLES = 1 << 20
+
+
+class BackendRegion(Reducer):
+    """A region with the values that it captures. Its arithmetic is IEEE's, step by step."""
+
+    def __init__(self, body: ScalarProgram, captured: Sequence[Array] = (), *, fuses_all: bool = False) -> None:
+        """`fuses_all` is for a companion's region, whose steps have the freedom of any other op."""
+        super().__init__(body)
+        self.captured, self._fuses_all = captured, fuses_all
+
+    def __call__(self, *arguments: Array) -> tuple[list[Array], Any]:
+        """The results, and where a backend's may be others."""
+        slots = [*arguments, *self.captured]
+        doubt: Any = False
+        for slot, (op, function, reads) in enumerate(self.body.steps, self.body.first_step):
+            operands = [slots[read] for read in reads]
+            slots.append(result := np.asarray(function(*operands)))
+            if isinstance(op, BitcastConvert):
+                doubt = doubt | (operands[0] != operands[0])
+            elif isinstance(op, Pointwise) and (self._fuses_all or slot in self._fusable):
+                allowed = allowed_results(op, operands, result)
+                doubt = doubt | allowed.nan | ~same(allowed.low, allowed.high)
+            elif isinstance(op, Pointwise):
+                doubt = doubt | is_open(op, operands, result)
+        shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
+        return [np.broadcast_to(slots[slot], shape) for slot in self.body.returned], doubt
+
+    @cached_property
+    def _fusable(self) -> set[int]:
+        """The steps whose rounding a backend may skip or approximate."""
+        steps = dict(enumerate(self.body.steps, self.body.first_step))
+        rounding = {slot for slot, step in steps.items() if rounds(step.op)}
+        approximated = {
+            slot for slot in rounding if not (steps[slot].op.traits.may_wrap or steps[slot].op.traits.is_cast)
+        }
+        return approximated | {read for slot in rounding for read in steps[slot].reads if read in rounding}
+
+    @property
+    def name(self) -> str:
+        """Its operation if that is commutative, and else empty."""
+        return self.operation if self.operation and traits_of(self.operation).is_commutative else ""
+
+    @cached_property
+    def independent(self) -> list[tuple[list[int], "BackendRegion"]]:
+        """Its `parts`, with what they capture."""
+        captured = dict(zip(self.body.captured, self.captured, strict=True))
+        return [
+            (lanes, BackendRegion(part.body, [captured[value] for value in part.body.captured]))
+            for lanes, part in self.parts
+        ]
+
+    def is_associative(self, leaves: Sequence[Array]) -> bool:
+        """A region that only compares sees only the order of its values, so a few values stand for all."""
+        if not self.only_compares or not all(map(_is_ordered, self.elements)):
+            return False
+        samples = [_every_order(leaf) for leaf in leaves]
+        if np.prod([float(len(sample)) for sample in samples]) ** 3 > _MOST_TRIPLES:
+            return False
+        points = np.array(list(itertools.product(*(range(len(sample)) for sample in samples)))).T
+        a, b, c = (
+            [sample[at].reshape(shape) for sample, at in zip(samples, points, strict=True)]
+            for shape in ((-1, 1, 1), (1, -1, 1), (1, 1, -1))
+        )
+        (ab, doubt), (bc, _) = self(*a, *b), self(*b, *c)
+        pairs = zip(self(*ab, *c)[0], self(*a, *bc)[0], strict=True)
+        return not np.any(doubt) and all(same(left, right).all() for left, right in pairs)
+
+
+class Selector(BackendRegion):
+    """select_and_scatter's `select`, as a reducer of a value and its position."""
+
+    def __init__(self, body: ScalarProgram, captured: Sequence[Array] = ()) -> None:
+        super().__init__(body, captured)
+        self.elements, self.operation, self.independent = (*self.elements, I64), None, []
+
+    def __call__(self, *arguments: Array) -> tuple[list[Array], Any]:
+        (keeps_left,), doubt = super().__call__(*arguments[::2])
+        return [np.where(keeps_left, arguments[i], arguments[i + 2]) for i in range(2)], doubt
+
+
+def _is_ordered(type: ElementType) -> bool:
+    return compares_as_stored(type) if isinstance(type, QuantizedType) else type.kind != "complex" and type.bits >= 8
+
+
+def _every_order(leaves: Array) -> Array:
+    """Values among which any three have every order that three of the leaves can have."""
+    if leaves.dtype.kind in "iu":
+        return np.arange(3, dtype=leaves.dtype)
+    numbers = [-2.0, -1.0, -0.0, 0.0, 1.0, 2.0, 3.0, *([np.nan] if np.any(leaves != leaves) else [])]
+    return np.array(numbers, np.float32).astype(leaves.dtype)

@@ -1,0 +1,1 @@
+"""Which values saturate or wrap? Start at `statistics`."""
