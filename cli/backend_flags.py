@@ -6,7 +6,7 @@ import math
 from ..conformance.backends.opening import DEFAULT_TIMEOUT
 from .flags import positive
 
-BACKENDS = "qreduce, reference, xla or command:CMD"
+BACKENDS = "qreduce, reference, xla, iree or command:CMD"
 
 
 def _seconds(text: str) -> float:

@@ -1,1 +1,1 @@
-"""The implementations that the suite and the fuzzer can run on. Only worker processes import jax."""
+"""The implementations that the suite and the fuzzer can run on. Only worker processes import jax or IREE."""

@@ -35,4 +35,4 @@ def opened(name: str, jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT)
                     raise InputError(f"cannot start {name}: it {answer.reason}")
             yield backend
     else:
-        raise InputError(f"{name!r} is not a backend; use qreduce, reference, xla or command:CMD")
+        raise InputError(f"{name!r} is not a backend; use qreduce, reference, xla, iree or command:CMD")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
+from jaxlib.version import __version__
 
 from ...dialect.type_parser import parse_type
 from ...dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType, TensorType
@@ -14,6 +15,8 @@ from ...spec.arithmetic import make_complex
 from ..literals import literal, read_literal
 from .official import context, functions, launches, rejection
 from .protocol import Answer, Request
+
+VERSION = f"jaxlib {__version__}"
 
 read_literal("dense<0> : tensor<i8>")  # builds the parser here, and not again in every fork
 

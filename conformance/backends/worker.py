@@ -7,7 +7,6 @@ import importlib
 import multiprocessing
 import os
 import pickle
-import re
 import shutil
 import signal
 import sys
@@ -21,20 +20,16 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ...dialect.diagnostics import abbreviated
-from ...dialect.errors import Error, Unsupported
+from ...dialect.errors import Error
+from ...files.extras import missing
+from .causes import cause_in
 from .command import Command
 from .protocol import HANG, Answer, Request, ending
 
-PEERS = ("reference", "xla")
+PEERS = {"reference": "jax", "xla": "jax", "iree": "iree"}  # with the extra that each needs
 COMMAND = "command:"
 
 Engine: TypeAlias = Callable[[Request, Path], Answer]  # it may keep files in the folder
-
-_LOG_BYTES = 1 << 16
-_CAUSE = re.compile(r"error:|check failed|assertion.*failed|^F[0-9]{4} ", re.IGNORECASE)
-_NOISE = re.compile(
-    r'^[IWEF][0-9]{4} [0-9:. ]+ \S+\] |^loc\(.*?\): error: |: %\S+ = ".*'
-)  # times, places and whole ops
 
 
 def serve() -> None:
@@ -63,10 +58,9 @@ def _load(name: str) -> tuple[Engine, str]:
         return Command(name.removeprefix(COMMAND)).answer, ""
     try:
         peer = importlib.import_module(f"{__package__}.{name}")
-        return peer.answer, f"jaxlib {importlib.import_module('jaxlib.version').__version__}"
+        return peer.answer, peer.VERSION
     except Exception as error:  # jax raises other errors than ImportError when it does not fit its jaxlib
-        install = "pip install 'jax>=0.10.2,<0.11', or pip install '.[jax]' in qreduce's checkout"
-        raise Unsupported(f"the {name} backend needs jax ({error}); install it with: {install}") from None
+        raise missing(PEERS[name], f"the {name} backend cannot be loaded ({error}), and") from None
 
 
 def _answer_all(connection: Connection, engine: Engine, requests: Sequence[Request], jobs: int, timeout: float) -> None:
@@ -120,16 +114,8 @@ class _Job:
             answer = Answer("crash", ending(self.process.exitcode or 0))
         if answer.status == "done":
             return answer
-        reason = ": ".join(filter(None, [answer.reason, self._last_words()]))
+        reason = ": ".join(filter(None, [answer.reason, cause_in(self.folder / "log")]))
         return answer._replace(reason=abbreviated(reason.replace(f"{self.folder}{os.sep}", ""), 400))
-
-    def _last_words(self) -> str:
-        """The line of its output that is most likely to name the cause."""
-        with suppress(OSError), open(self.folder / "log", "rb") as log:
-            log.seek(max(log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
-            lines = [line.strip() for line in log.read().decode(errors="replace").splitlines() if line.strip()]
-            return _NOISE.sub("", next(filter(_CAUSE.search, lines), lines[-1] if lines else ""))
-        return ""
 
     def close(self) -> None:
         if self.process.pid is not None:

@@ -9,11 +9,14 @@ import jax
 import numpy as np
 from jaxlib import xla_client
 from jaxlib.mlir import ir
+from jaxlib.version import __version__
 
 from ...dialect.types import Array
 from ...spec.process_grid import Grid
 from .official import context, functions, launches, operations, rejection
 from .protocol import Answer, Request
+
+VERSION = f"jaxlib {__version__}"
 
 
 def answer(request: Request, folder: Path) -> Answer:

@@ -121,7 +121,7 @@ def test_a_literal_reads_back(name, shape):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--backend", "iree"], "'iree' is not a backend"),
+        (["--backend", "tpu"], "'tpu' is not a backend"),
         (["--backend", "command:"], "needs a command"),
         (["--backend", "command:a 'b"], "No closing quotation"),
         (["--backend", "command:./no-such-tool"], "./no-such-tool is not found"),

@@ -74,3 +74,20 @@ def test_the_fuzzer_finds_known_faults_unprompted():
     findings = qreduce.fuzz("scatter", backend="reference", cases=12).findings
     found = {(finding.outcome, finding.features) for finding in findings}
     assert found >= {("crash", ("promotion",)), ("illegal", ("arguments that are used again",))}
+
+
+def test_each_kind_of_value_crosses_to_iree_and_back():
+    pytest.importorskip("iree.compiler")
+    literals = ["[true, false]> : tensor<2xi1>", "[200, 1]> : tensor<2xui8>", "[-3, 1]> : tensor<2xi64>"]
+    literals += ["[[1.5, -2.0]]> : tensor<1x2xbf16>", "0.1> : tensor<f64>", "[(1.0, 2.0)]> : tensor<1xcomplex<f32>>"]
+    types = [literal.partition(" : ")[2] for literal in literals]
+    sums = "".join(f"%y{i} = stablehlo.add %x{i}, %x{i} : {type}\n" for i, type in enumerate(types))
+    text = (
+        f"func.func @main({', '.join(f'%x{i}: {type}' for i, type in enumerate(types))}) -> ({', '.join(types)}) {{\n"
+        f"{sums}return {', '.join(f'%y{i}' for i in range(len(types)))} : {', '.join(types)}\n}}"
+    ).replace("add %x0", "or %x0")
+    request = Request(text, tuple(read_literal(f"dense<{literal}") for literal in literals))
+    with opened("iree") as backend:
+        ran, refused = backend.ask([request, Request(text.replace("%x1, %x1", "%x1, %x9"))])
+    assert (assess(request, ran).outcome, backend.version[:5]) == ("legal", "IREE ")
+    assert (refused.status, refused.reason) == ("rejected", "use of undeclared SSA value name")

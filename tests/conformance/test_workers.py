@@ -68,10 +68,33 @@ def test_a_script_needs_no_main_guard(tmp_path):
     assert (done.stdout, done.stderr) == ("pass\n", "")
 
 
-@pytest.mark.parametrize("backend", ["reference", "xla"])
-def test_without_jax_the_error_gives_the_install_command(tmp_path, monkeypatch, backend):
-    for name in ("jax", "jaxlib"):
+@pytest.mark.parametrize("backend", ["reference", "xla", "iree"])
+def test_without_its_extra_the_error_gives_the_install_command(tmp_path, monkeypatch, backend):
+    for name in ("jax", "jaxlib", "iree"):
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError('No module named {name}')")
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(qreduce.Unsupported, match=f"the {backend} backend needs jax .* pip install"):
+    with pytest.raises(qreduce.Unsupported, match=f"the {backend} backend .* needs the extra .* pip install"):
         qreduce.conform(CASE, backends=backend)
+
+
+@pytest.mark.parametrize(
+    ("output", "reason"),
+    [
+        ("LLVM ERROR: no lanes\nStack dump:\n0.\tProgram arguments: opt\n #0 0x7f in f\n", "LLVM ERROR: no lanes"),
+        ("error: no lanes\n" + "%0 = a dump of the program\n" * 9000, "error: no lanes"),
+        ("working\n" * 20000 + "error: no lanes\ndone\n", "error: no lanes"),
+        ("no lanes\nStack dump without symbol names:\n0  libIREE.so 0x00007f\n1  libc.so.6 0x00007e\n", "no lanes"),
+        ("no lanes\n*** Check failure stack trace: ***\n    @     0x7f  f()\n", "no lanes"),
+        ('Traceback (most):\n  File "a.py", line 1\n    if error: f()\nKeyError: 3\n-----\nsee more\n', "KeyError: 3"),
+        (
+            "'main' panicked at a.rs:2:5:\nno lanes\nstack backtrace:\n  0: a::f\n",
+            "'main' panicked at a.rs:2:5: no lanes",
+        ),
+        ("terminate called after throwing\n  what():  no lanes\nAborted\n", "what():  no lanes"),
+    ],
+    ids=range(8),
+)
+def test_a_crashs_reason_is_its_error_line(tmp_path, output, reason):
+    (tmp_path / "log").write_text(output)
+    tool = shlex.join(["sh", "-c", 'cat "$0"; exit 1', str(tmp_path / "log")])
+    assert qreduce.conform(CASE, backends=f"command:{tool}")[0].reason == f"exited with status 1: {reason}"
