@@ -11,7 +11,7 @@ from ..dialect.errors import InputError, ParseError
 from ..dialect.garbage import no_garbage_collection
 from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.parser import parse_source
-from ..dialect.printer import print_program
+from ..dialect.printer import print_programs
 from ..dialect.program import Program
 from ..dialect.source import Source
 from ..files.reading import decoded, read_source
@@ -36,7 +36,7 @@ class Module:
         return [name for program in self._programs for name in program.functions]
 
     def __str__(self) -> str:
-        return "// -----\n".join(map(print_program, self._programs))
+        return print_programs(self._programs)
 
     def __repr__(self) -> str:
         return f"<qreduce.Module {self._source.name}: {', '.join('@' + name for name in self.functions)}>"

@@ -1,4 +1,4 @@
-"""The constants that ops carry. Booleans, strings, lists and dictionaries are Python's own; `unit` is True."""
+"""The constants that ops carry. Booleans, strings, lists and dictionaries are Python's own."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -73,6 +73,8 @@ class Opaque:
 
     text: str
 
+
+UNIT = Opaque("unit")  # a key with no value. The flags of StableHLO's own ops are read as True
 
 Attribute: TypeAlias = (
     "bool | str | Number | Symbol | DenseArray | Dense | Elided | Enum | Record | Opaque | Type | FunctionType"

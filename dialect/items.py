@@ -187,16 +187,20 @@ class Cursor:
 
     def argument(self) -> Value:
         """`%name: type`, with any attributes and location."""
-        value = self.value()
-        self.expect("COLON")
-        value.type = self.annotated_type()
-        return value
+        if not self.sees("VALUE"):
+            raise self.fault("a value")
+        return self.parameter()[0]
 
-    def annotated_type(self) -> Type:
-        type = self.type()
-        self.dictionary()
-        self.accept("LOCATION")
-        return type
+    def parameter(self) -> tuple[Value, dict[str, Attribute]]:
+        """An entry of a function's signature, and its attributes. It has no name if the text gives only a type."""
+        value = Value("", UNKNOWN, self.offset)
+        if self.sees("VALUE"):
+            value = self.value()
+            self.expect("COLON")
+        value.type, attributes = self.type(), self.dictionary()
+        if (location := self.accept("LOCATION")) is not None:
+            value.location = location.value.text
+        return value, attributes
 
     def region(self, arguments: list[Value]) -> Region:
         """A region whose arguments were declared before its brace."""

@@ -19,16 +19,16 @@ from .limits import Limits
 from .literals import parse_array, parse_dense, parse_hex
 from .numbers import NUMBER
 from .records import parse_dialect_attribute
+from .strings import STRING, unquoted
 from .type_parser import parse_type, split_at_commas
 from .types import FunctionType, TensorType, Type
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _NAME = r"[\w$.\-]++"
 _GAP = r"(?:\s|//[^\n]*+)*+"
 _RESULT = rf"%{_NAME}(?:\s*:\s*[0-9]+)?"
 _OP = r"(?:[A-Za-z_]\w*+(?:\.[\w$]++(?:-[a-z]++)*)++|(?:module|return|call)\b)"
 # An op, not a dictionary key, follows the brace. `{func.return}` is an op and `{mhlo.flag}` a key.
-_REGION_AHEAD = rf"{_GAP}(?:[%^]|{_STRING}\s*\(|(?:\w+\.)?return\b(?!\s*[=,])|{_OP}(?!\s*[=,}}]))"
+_REGION_AHEAD = rf"{_GAP}(?:[%^]|{STRING}\s*\(|(?:\w+\.)?return\b(?!\s*[=,])|{_OP}(?!\s*[=,}}]))"
 _RESULTS = re.compile(rf'{_RESULT}(?:\s*+,\s*+{_RESULT})*+\s*+=(?={_GAP}[A-Za-z"])')
 _TENSOR = r"(?:tensor<(?:[\w?!]++|[\w?]*+!quant\.uniform<[\w:,.+\- ]++>)>|!\w++(?![$.<\-]))"
 _TENSORS = rf"\((?:{_TENSOR}(?:, {_TENSOR})*+)?\)"
@@ -52,9 +52,9 @@ _TOKEN = re.compile(
             "OP": _OP,
             "bare_type": rf"!{_NAME}|(?:[su]?i[0-9]+|[bt]?f[0-9]\w*|index|token|none)\b(?!\s*=)",
             "WORD": r"[A-Za-z_][\w$]*+",
-            "QUOTED_OP": rf"{_STRING}(?=\s*\()",
-            "STRING": _STRING,
-            "SYMBOL": rf"@(?:{_NAME}|{_STRING})(?:::@{_NAME})*",
+            "QUOTED_OP": rf"{STRING}(?=\s*\()",
+            "STRING": STRING,
+            "SYMBOL": rf"@(?:{_NAME}|{STRING})(?:::@{_NAME})*",
             "ALIAS": rf"#{_NAME}",
             "_BLOCK_LABEL": rf"\^{_NAME}",
             "comment": r"//[^\n]*+",
@@ -81,12 +81,11 @@ _MARKS = {
 }
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _BRACKETS = {
-    "<": re.compile(rf"{_STRING}?|->|>=(?= *[-\d])|//[^\n]*|[<>]"),  # a string that is never closed is read once
-    "(": re.compile(rf"{_STRING}?|[()]"),
+    "<": re.compile(rf"{STRING}?|->|>=(?= *[-\d])|//[^\n]*|[<>]"),  # a string that is never closed is read once
+    "(": re.compile(rf"{STRING}?|[()]"),
 }
 _FLAT_BODY = re.compile(r'([^<>"/]*+)(?<!-)>(?!=)')
-_COMMENT = re.compile(rf"({_STRING}?)|//[^\n]*")
-_ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
+_COMMENT = re.compile(rf"({STRING}?)|//[^\n]*")
 _HEX_START = re.compile(r'\s*"0x')
 _HEX_END = re.compile(r'"\s*>')
 _BLOB = re.compile(r'(?<![\w$.\-])([\w$.\-]++)"?\s*:\s*"0x([^"]*+)"')
@@ -184,9 +183,9 @@ class Lexer:
             case "LOCATION":
                 return kind, Opaque("loc(" + self._until_closed("(", offset) + ")")
             case "STRING" | "QUOTED_OP":
-                return kind, _unquoted(spelling)
+                return kind, unquoted(spelling)
             case "SYMBOL":
-                return kind, _unquoted(spelling[1:]) if spelling.endswith('"') else spelling[1:]
+                return kind, unquoted(spelling[1:]) if spelling.endswith('"') else spelling[1:]
             case "ALIAS_DEFINITION":
                 return kind, partial(self.aliases.define_attribute, spelling[:-1].rstrip(), offset)
             case "ALIAS":
@@ -281,17 +280,6 @@ class Lexer:
             start = self.text.find("{-#", self.start, self.end)
             self._found_blobs = dict(_BLOB.findall(self.text, start, self.end)) if start >= 0 else {}
         return self._found_blobs
-
-
-def _unquoted(text: str) -> str:
-    if "\\" not in text:
-        return text[1:-1]
-
-    def unescape(found: re.Match[bytes]) -> bytes:
-        code = found[1]
-        return bytes.fromhex(code.decode()) if len(code) == 2 else {b"n": b"\n", b"t": b"\t"}.get(code, code)
-
-    return _ESCAPE.sub(unescape, text[1:-1].encode(errors="replace")).decode(errors="replace")
 
 
 def _stray_fault(char: str) -> str:

@@ -1,12 +1,25 @@
-"""Find the user's own file and line in a `loc(...)`."""
+"""Find the user's own names, files and lines in a `loc(...)`."""
 
 import re
 from collections.abc import Mapping
 
 from .attributes import Attribute, Opaque
+from .strings import STRING, unquoted
 
 _PLACE_OR_ALIAS = re.compile(r'"((?:[^"\\]|\\.)*)"(?::(\d+)(?::(\d+))?)?|(#[\w$.]+)')
 _MOST_ALIASES = 256  # the user's frame is near the top of a call stack, and many ops can share a very long one
+_NAME_OR_ALIAS = re.compile(rf"loc\(\s*(?:({STRING})(?!\s*:)|(#[\w$.]+))")
+
+
+def name_in(location: str | None, aliases: Mapping[str, Attribute]) -> str | None:
+    """The name in `loc("name")`, which for an argument is how the user's own code spells it."""
+    for _ in range(_MOST_ALIASES):
+        found = _NAME_OR_ALIAS.match(location or "")
+        if not found or found[1]:
+            return unquoted(found[1]) if found else None
+        target = aliases.get(found[2])
+        location = target.text if isinstance(target, Opaque) else None
+    return None
 
 
 def origin_of(location: str | None, aliases: Mapping[str, Attribute]) -> str | None:

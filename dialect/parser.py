@@ -10,7 +10,7 @@ import lark
 from lark import Token
 
 from .assembly import assemble
-from .attributes import Attribute, Opaque, Symbol
+from .attributes import UNIT, Attribute, Dense, Elided, Opaque, Symbol
 from .diagnostics import Diagnostic, abbreviated, counted
 from .errors import TextError
 from .foreign import foreign_format
@@ -23,11 +23,12 @@ from .pretty import ADAPTERS, add_attributes
 from .pretty_regions import read_unknown_op
 from .program import Operation, Program, Region, Value
 from .source import Source
+from .spellings import FLAGS
 from .types import FunctionType
 
 _SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 _RESULT = re.compile(r"(%[\w$.\-]+)(?:\s*:\s*([0-9]+))?")
-_WORDS = {"true": True, "false": False, "unit": True}
+_WORDS = {"true": True, "false": False, "unit": UNIT}
 _MOST_UNTYPED_RESULTS = 256  # of an op in an unknown syntax, beyond those whose types its text may list
 _EXPECTED = {
     "RPAR": "')'",
@@ -69,7 +70,11 @@ def parse_source(source: Source, limits: Limits = DEFAULT_LIMITS) -> tuple[list[
 def _parse(lexer: Lexer, source: Source) -> list[Program]:
     try:
         parsed: Any = _parser().parse(lexer)
-        return assemble([operation for operation in parsed if operation], source, lexer.aliases.attributes)
+        return assemble(
+            [operation for operation in parsed if operation],
+            source,
+            {**lexer.aliases.attributes, **lexer.aliases.types},
+        )
     except lark.UnexpectedToken as error:
         raise _unexpected(error, lexer) from None
     except RecursionError:
@@ -130,6 +135,8 @@ def _apply_signature(op: Operation, groups: list[tuple[str, int | None, int]], t
         operands, types = counted(len(op.operands), "operand"), counted(len(type.inputs), "operand type")
         raise TextError(f"{op.name} has {operands} but {types}", op.offset)
     op.operand_types = type.inputs
+    if op.name == "arith.constant" and isinstance(op.attributes.get("value"), Dense | Elided):
+        op.name = "stablehlo.constant"
     named = sum(count or 1 for _, count, _ in groups)
     if groups and named != len(type.outputs):
         types = counted(len(type.outputs), "result type")
@@ -211,7 +218,8 @@ class _Builder(lark.Transformer[Token, Any]):
     braces = results
 
     def argument(self, children: list[Any]) -> Value:
-        return Value(str(children[0]), children[1].value, children[0].start_pos)
+        name, type, *location = children
+        return Value(str(name), type.value, name.start_pos, location=location[0].value.text if location else None)
 
     def function_type(self, children: list[Any]) -> FunctionType:
         if len(children) == 1:
@@ -233,7 +241,10 @@ class _Builder(lark.Transformer[Token, Any]):
         return Group("dictionary", attributes, brace.start_pos)
 
     def entry(self, children: list[Any]) -> tuple[Token, Attribute]:
-        return children[0], True if children[1] is None else children[1]
+        key, value = children
+        if value is None or value is UNIT:
+            value = True if key.value in FLAGS else UNIT
+        return key, value
 
     def nested(self, children: list[Any]) -> Any:
         return children[0].value

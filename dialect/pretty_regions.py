@@ -11,7 +11,7 @@ from .errors import TextError
 from .items import Cursor, Group, Item, use_of
 from .pretty import adapter, add_attributes, signature
 from .program import Operation, Region, Value
-from .types import I64, UNKNOWN, FunctionType, TensorType, Type, scalar_tensor
+from .types import I64, UNKNOWN, FunctionType, TensorType, scalar_tensor
 
 _NO_VALUES = FunctionType((), ())
 
@@ -37,15 +37,17 @@ def _function(items: Cursor, op: Operation) -> FunctionType:
             op.attributes["sym_visibility"] = visibility
             break
     op.attributes["sym_name"] = items.expect("SYMBOL").value
-    inputs = items.listed("(", lambda inner: inner.argument() if inner.sees("VALUE") else inner.annotated_type())
-    outputs: tuple[Type, ...] = ()
+    inputs, outputs = items.listed("(", Cursor.parameter), []
     if items.accept("ARROW") is not None:
-        outputs = tuple(items.listed("(", Cursor.annotated_type)) if items.sees("(") else items.types()
-    input_types = tuple(entry.type if isinstance(entry, Value) else entry for entry in inputs)
-    op.attributes["function_type"] = FunctionType(input_types, outputs)
+        is_listed = items.sees("(")
+        outputs = items.listed("(", Cursor.parameter) if is_listed else [(Value("", t), {}) for t in items.types()]
+    op.attributes["function_type"] = FunctionType(*(tuple([v.type for v, _ in side]) for side in (inputs, outputs)))
+    for key, side in (("arg_attrs", inputs), ("res_attrs", outputs)):
+        if any(attributes for _, attributes in side):
+            op.attributes[key] = tuple(attributes for _, attributes in side)
     _keyword_attributes(items, op)
     if not items.at_end:
-        op.regions = [items.region([entry for entry in inputs if isinstance(entry, Value)])]
+        op.regions = [items.region([value for value, _ in inputs if value.name])]
     return _NO_VALUES
 
 

@@ -20,6 +20,7 @@ class Value:
     type: Type
     offset: int = 0
     producer: "Operation | None" = field(default=None, repr=False)
+    location: str | None = None  # of an argument. A result has its producer's
 
 
 @dataclass(eq=False, slots=True)
@@ -93,6 +94,19 @@ class Function:
     @property
     def is_public(self) -> bool:
         return self.operation.attributes.get("sym_visibility", "public") == "public"
+
+    @property
+    def argument_attributes(self) -> list[dict[str, Attribute]]:
+        return self._listed("arg_attrs", len(self.type.inputs))
+
+    @property
+    def result_attributes(self) -> list[dict[str, Attribute]]:
+        return self._listed("res_attrs", len(self.type.outputs))
+
+    def _listed(self, key: str, count: int) -> list[dict[str, Attribute]]:
+        listed = self.operation.attributes.get(key)
+        entries = listed if isinstance(listed, tuple) and len(listed) == count else (None,) * count
+        return [entry if isinstance(entry, dict) else {} for entry in entries]
 
 
 @dataclass(eq=False)

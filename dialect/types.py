@@ -170,6 +170,16 @@ class TensorType:
         return len(self.shape)
 
     @property
+    def bounds(self) -> Shape:
+        """The greatest size that each axis can have, or None where nothing limits a `?`."""
+        name, _, listed = self.encoding.partition("<")
+        limits = listed[:-1].split(",") if name == "#stablehlo.bounds" else []
+        if len(limits) != self.rank:
+            return self.shape
+        pairs = zip(self.shape, limits, strict=True)
+        return tuple(int(limit) if size is None and limit.strip().isdecimal() else size for size, limit in pairs)
+
+    @property
     def is_static(self) -> bool:
         return None not in self.shape
 

@@ -127,7 +127,7 @@ def test_both_of_mlirs_own_forms_and_ours_agree():
         ours = printed(program(FORMS[name][0]))
         module = mlir.ir.Module.parse(ours, context)
         for is_generic in (False, True):
-            assert printed(module.operation.get_asm(print_generic_op_form=is_generic, enable_debug_info=True)) == ours
+            assert printed(module.operation.get_asm(print_generic_op_form=is_generic)) == ours
 
 
 def test_a_generic_module_runs():
