@@ -8,14 +8,17 @@ import numpy as np
 from ..dialect.types import QuantizedType
 from ..spec.arithmetic import float_info
 from ..spec.conversion import native_dtype
+from ..spec.fixed_point import is_fixed_point
 from ..spec.quantization import dequantize, parameters, quantize
 
 
 def rounds_back(type: QuantizedType, partial_sum: int, addend: int) -> bool:
-    """Whether dequantize-add-quantize, before it clamps, is the sum of the integers.
+    """Whether a quantized `add`, before it clamps, is the sum of the integers.
 
     The bounds are distances from the zero point: of the left operand and the sum, and of the right operand.
     """
+    if is_fixed_point(type):
+        return True
     if type.expressed.bits < 16:
         return False
     info = float_info(type.expressed)
@@ -70,11 +73,11 @@ def keeps_order(type: QuantizedType) -> bool:
 
 
 def round_trips(type: QuantizedType, low: int, high: int) -> bool:
-    """Whether each stored value from `low` to `high` is itself again once it is dequantized and quantized."""
+    """Whether each stored value from `low` to `high` is itself again once an op such as `maximum` has picked it."""
     zero = type.zero_points[0]
     if sums_exactly(type, low - zero, high - zero, 0):
         return True
-    if high - low >= 1 << 16 or not keeps_order(type):
+    if is_fixed_point(type) or high - low >= 1 << 16 or not keeps_order(type):
         return False
     stored = np.array(range(low, high + 1), native_dtype(type.storage)).astype(type.dtype)
     return np.array_equal(quantize(dequantize(stored, type), type), stored)

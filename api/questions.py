@@ -10,6 +10,7 @@ from ..queries import orders as ordering
 from ..queries.comparing import ATOL, RTOL, Tolerance
 from ..queries.diff import search as diffing
 from ..queries.judge import verdicts as judging
+from ..spec.fixed_point import STANDARD
 from .module import Module, Text
 from .running import only_executable
 
@@ -20,12 +21,13 @@ def orders(
     rtol: float = RTOL,
     atol: float = ATOL,
     function: str | None = None,
+    arithmetic: str = STANDARD,
     replicas: int | None = None,
     partitions: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> ordering.OrderReport:
     """Run a spread of schedules, and name the first op whose result differs by more than the tolerance."""
-    executable = only_executable(module, function, replicas, partitions, limits)
+    executable = only_executable(module, function, replicas, partitions, limits, arithmetic)
     return ordering.orders(executable, arguments, Tolerance(rtol, atol), limits)
 
 
@@ -34,6 +36,7 @@ def judge(
     *arguments: object,
     claim: Sequence[object],
     function: str | None = None,
+    arithmetic: str = STANDARD,
     replicas: int | None = None,
     partitions: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
@@ -41,7 +44,9 @@ def judge(
     """Say whether the standard allows `claim`, a list with an array for each result: legal, illegal or undecided."""
     if not isinstance(claim, list | tuple):
         raise InputError(f"claim must be a list with an array for each result, not {type(claim).__name__}")
-    return judging.judge(only_executable(module, function, replicas, partitions, limits), arguments, claim, limits)
+    return judging.judge(
+        only_executable(module, function, replicas, partitions, limits, arithmetic), arguments, claim, limits
+    )
 
 
 def diff(
@@ -53,6 +58,7 @@ def diff(
     rtol: float = RTOL,
     atol: float = ATOL,
     function: str | None = None,
+    arithmetic: str = STANDARD,
     replicas: int | None = None,
     partitions: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
@@ -64,5 +70,7 @@ def diff(
     for name, number in (("cases", cases), ("seed", seed)):
         if not isinstance(number, int | np.integer) or number < 0:
             raise InputError(f"{name} must be a whole number that is not negative, not {number!r}")
-    one, other = (only_executable(module, function, replicas, partitions, limits) for module in (first, second))
+    one, other = (
+        only_executable(module, function, replicas, partitions, limits, arithmetic) for module in (first, second)
+    )
     return diffing.diff(one, other, arguments, cases, seed, Tolerance(rtol, atol), limits)

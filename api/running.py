@@ -8,8 +8,10 @@ from ..dialect.program import Function, Program
 from ..dialect.types import Array
 from ..interpreter.executable import Executable
 from ..interpreter.options import Options
+from ..spec.fixed_point import STANDARD, checked_arithmetic
 from ..spec.process_grid import UNKNOWN_GRID
 from ..spec.schedules import parse_schedule
+from ..transforms.arithmetic import with_arithmetic
 from ..verifier.verify import declared_grid
 from .module import Module, Text, given_grid, parse, violations
 
@@ -18,6 +20,7 @@ def run(
     module: Module | Text,
     *arguments: object,
     function: str | None = None,
+    arithmetic: str = STANDARD,
     schedule: str = "sequential",
     engine: str = "fast",
     replicas: int | None = None,
@@ -30,32 +33,44 @@ def run(
     leading process axis. Programs that `// -----` separates run one after another, and their results are joined.
     """
     options = Options(schedule=parse_schedule(schedule), engine=engine, limits=limits)
-    found = executables(module, function, replicas, partitions, limits)
+    found = executables(module, function, replicas, partitions, limits, arithmetic)
     return [result for executable in found for result in executable.run(arguments, options)]
 
 
 def executables(
-    module: Module | Text, function: str | None, replicas: int | None, partitions: int | None, limits: Limits
+    module: Module | Text,
+    function: str | None,
+    replicas: int | None,
+    partitions: int | None,
+    limits: Limits,
+    arithmetic: str = STANDARD,
 ) -> list[Executable]:
     """The function of each program that has it, verified and planned. There is at least one."""
     module = module if isinstance(module, Module) else parse(module, limits=limits)
     grid = given_grid(replicas, partitions)
     if not isinstance(function, str | None):
         raise InputError(f"function must be a name, not {function!r}")
-    if (function, grid) not in module._executables:
+    key = function, grid, checked_arithmetic(arithmetic)
+    if key not in module._executables:
         if errors := [found for found in violations(module, grid) if found.severity == "error"]:
             raise InvalidProgram(errors)
-        module._executables[function, grid] = [
-            Executable(program, entry, declared_grid(program, grid), on_grid=grid != UNKNOWN_GRID)
-            for program, entry in _entries(module, function)
+        entries = [(with_arithmetic(program, arithmetic), entry.name) for program, entry in _entries(module, function)]
+        module._executables[key] = [
+            Executable(program, program.functions[name], declared_grid(program, grid), on_grid=grid != UNKNOWN_GRID)
+            for program, name in entries
         ]
-    return cast(list[Executable], module._executables[function, grid])
+    return cast(list[Executable], module._executables[key])
 
 
 def only_executable(
-    module: Module | Text, function: str | None, replicas: int | None, partitions: int | None, limits: Limits
+    module: Module | Text,
+    function: str | None,
+    replicas: int | None,
+    partitions: int | None,
+    limits: Limits,
+    arithmetic: str = STANDARD,
 ) -> Executable:
-    first, *others = executables(module, function, replicas, partitions, limits)
+    first, *others = executables(module, function, replicas, partitions, limits, arithmetic)
     if others:
         count = 1 + len(others)
         raise InputError(f"{first.program.source.name} holds {count} programs, but this needs one; name its function")

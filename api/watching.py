@@ -10,6 +10,7 @@ from ..interpreter.executable import Executable
 from ..interpreter.options import Options
 from ..queries.stats.statistics import Statistic, Statistics
 from ..queries.trace import Trace
+from ..spec.fixed_point import STANDARD
 from ..spec.schedules import parse_schedule
 from .module import Module, Text
 from .running import executables
@@ -21,6 +22,7 @@ def trace(
     module: Module | Text,
     *arguments: object,
     function: str | None = None,
+    arithmetic: str = STANDARD,
     schedule: str = "sequential",
     engine: str = "fast",
     replicas: int | None = None,
@@ -31,7 +33,7 @@ def trace(
 
     If an error stops the run, its attribute `trace` holds the values up to there.
     """
-    programs = executables(module, function, replicas, partitions, limits)
+    programs = executables(module, function, replicas, partitions, limits, arithmetic)
     observer = Trace(programs)
     options = Options(schedule=parse_schedule(schedule), engine=engine, limits=limits, observers=(observer,))
     return _observed(programs, arguments, options, "trace", lambda: observer.values)
@@ -41,6 +43,7 @@ def stats(
     module: Module | Text,
     *arguments: object,
     function: str | None = None,
+    arithmetic: str = STANDARD,
     schedule: str = "sequential",
     engine: str = "fast",
     replicas: int | None = None,
@@ -53,7 +56,7 @@ def stats(
     """
     observer = Statistics()
     options = Options(schedule=parse_schedule(schedule), engine=engine, limits=limits, observers=(observer,))
-    programs = executables(module, function, replicas, partitions, limits)
+    programs = executables(module, function, replicas, partitions, limits, arithmetic)
     return _observed(programs, arguments, options, "stats", observer.report)
 
 

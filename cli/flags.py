@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from ..dialect.limits import DEFAULT_LIMITS, Limits, byte_count
+from ..spec.fixed_point import ARITHMETICS
 
 _LIMITS = {
     "file_size": "the size of a file that is read",
@@ -57,11 +58,22 @@ def add_grid(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", type=positive, metavar="N", help=help)
 
 
+def add_arithmetic(parser: argparse.ArgumentParser) -> None:
+    help = "how quantized ops compute: the standard's float formulas, or integer sums with a fixed-point rescale"
+    parser.add_argument("--arithmetic", choices=ARITHMETICS, help=help)
+
+
+def arithmetic_of(options: argparse.Namespace) -> dict[str, Any]:
+    """As a keyword argument, if it is given: each command has a default of its own."""
+    return {"arithmetic": options.arithmetic} if options.arithmetic else {}
+
+
 def add_call(parser: argparse.ArgumentParser) -> None:
     """What to run, on which arguments, on which grid and within which limits."""
     help = "an argument: a .npy, or a literal such as '[1, 2]'; or a .npz of arguments. Repeat it for more"
     parser.add_argument("--input", "-i", action="append", default=[], metavar="X", help=help)
     parser.add_argument("--function", metavar="F", help="the function to run (default: @main, or the only one)")
+    add_arithmetic(parser)
     add_grid(parser)
     add_limits(parser)
 
@@ -69,5 +81,6 @@ def add_call(parser: argparse.ArgumentParser) -> None:
 def call_of(options: argparse.Namespace) -> dict[str, Any]:
     """The flags of `add_call` but --input, as the API's keyword arguments."""
     return {name: getattr(options, name) for name in ("function", "replicas", "partitions")} | {
-        "limits": limits_of(options)
+        "limits": limits_of(options),
+        **arithmetic_of(options),
     }

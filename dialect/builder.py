@@ -2,14 +2,19 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from .assembly import function_of
-from .attributes import Attribute, Dense, DenseArray
+from .attributes import Attribute, Dense, DenseArray, Elided
 from .program import Function, Operation, Program, Region, Value
 from .source import Source
-from .types import I64, TYPE_OF_DTYPE, Array, Shape, TensorType, Type
+from .types import I64, TYPE_OF_DTYPE, Array, ElementType, FunctionType, Shape, TensorType, TupleType, Type
+
+T = TypeVar("T")
+Change: TypeAlias = Callable[[ElementType], ElementType]
 
 _numbers = itertools.count()
 
@@ -57,21 +62,19 @@ class Builder:
         type = TensorType(data.shape if shape is None else shape, TYPE_OF_DTYPE[data.dtype])
         return self.op("constant", [], type, value=Dense(type, data))
 
-    def copy(
-        self, operation: Operation, values: dict[Value, Value], retype: Callable[[Type], Type] = lambda type: type
-    ) -> list[Value]:
+    def copy(self, operation: Operation, values: dict[Value, Value], change: Change | None = None) -> list[Value]:
         """The op again, with its regions. `values` maps old values to new ones, and gains those that the op makes."""
-        regions = [copied(region, values, retype) for region in operation.regions]
-        operands = [values.get(operand, operand) for operand in operation.operands]
-        origin, self.origin = self.origin, operation
-        results = self.emit(
-            operation.name, operands, list(map(retype, operation.result_types)), operation.attributes, regions
+        copy = replace(
+            operation,
+            operands=[values.get(operand, operand) for operand in operation.operands],
+            operand_types=tuple(with_elements(type, change) for type in operation.operand_types),
+            attributes={key: with_elements(value, change) for key, value in operation.attributes.items()},
+            regions=[copied(region, values, change) for region in operation.regions],
         )
-        self.origin = origin
-        self.operations[-1].operand_types = tuple(map(retype, operation.operand_types))
-        for old, new in zip(operation.results, results, strict=True):
-            new.name, new.offset, values[old] = old.name, old.offset, new
-        return results
+        copy.results = [replace(old, type=with_elements(old.type, change), producer=copy) for old in operation.results]
+        values.update(zip(operation.results, copy.results, strict=True))
+        self.operations.append(copy)
+        return copy.results
 
     def region(self, arguments: Sequence[Value], returned: Sequence[Value], end: str = "stablehlo.return") -> Region:
         self.emit(end, returned, [])
@@ -82,20 +85,38 @@ class Builder:
         return Operation("func.func", attributes={"sym_name": name, "function_type": body.type}, regions=[body])
 
 
-def copied(region: Region, values: dict[Value, Value], retype: Callable[[Type], Type] = lambda type: type) -> Region:
+def copied(region: Region, values: dict[Value, Value], change: Change | None = None) -> Region:
     builder = Builder()
-    values.update({old: Value(old.name, retype(old.type), old.offset) for old in region.arguments})
+    values.update({old: replace(old, type=with_elements(old.type, change)) for old in region.arguments})
     for operation in region.operations:
-        builder.copy(operation, values, retype)
-    return Region([values[argument] for argument in region.arguments], builder.operations)
+        builder.copy(operation, values, change)
+    return replace(region, arguments=[values[argument] for argument in region.arguments], operations=builder.operations)
+
+
+def retyped(program: Program, change: Change) -> Program:
+    """A copy in which each element type is changed."""
+    return program_of(copied(Region([], program.operations), {}, change).operations, program)
+
+
+def with_elements(typed: T, change: Change | None) -> T:
+    """A type, or an attribute that has types, with each element type changed."""
+    found: Any = typed
+    if change and isinstance(typed, TensorType):
+        found = replace(typed, element=change(typed.element))
+    elif change and isinstance(typed, TupleType):
+        found = TupleType(tuple(with_elements(type, change) for type in typed.elements))
+    elif change and isinstance(typed, FunctionType):
+        found = FunctionType(*(tuple(with_elements(t, change) for t in own) for own in (typed.inputs, typed.outputs)))
+    elif change and isinstance(typed, Dense | Elided):
+        found = replace(typed, type=with_elements(typed.type, change))
+    return cast(T, found)
 
 
 def program_of(operations: Sequence[Operation], like: Program | None = None) -> Program:
     """A module of these top-level ops. It has the text, the name and the attributes of `like`."""
     functions: dict[str, Function] = {found.name: found for found in map(function_of, operations) if found}
-    if like is None:
-        return Program(Source("", "<built>"), None, {}, list(operations), functions, {})
-    return Program(like.source, like.name, like.attributes, list(operations), functions, like.aliases, like.offset)
+    like = like or Program(Source("", "<built>"), None, {}, [], {}, {})
+    return replace(like, operations=list(operations), functions=functions)
 
 
 def integers(values: Sequence[int]) -> DenseArray:

@@ -8,6 +8,7 @@ from ..dialect.program import Value
 from ..dialect.types import I1, I32, I64, Array, ScalarType, TensorType, scalar_tensor
 from .arithmetic import Elementwise
 from .op import Op
+from .primitives import Axes, listed
 
 
 def tensor_of(value: Value) -> TensorType:
@@ -19,10 +20,10 @@ class Emitting:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
 
-    def constant(self, data: Array, like: Value, axis: int | None = None) -> Value:
-        if axis is None and tensor_of(like).is_static:
+    def constant(self, data: Array, like: Value, axes: Axes = None) -> Value:
+        if not listed(axes) and tensor_of(like).is_static:
             return self.builder.constant(data, tensor_of(like).shape)
-        return self.broadcast(self.builder.constant(data), like, [] if axis is None else [axis])
+        return self.broadcast(self.builder.constant(data), like, listed(axes))
 
     def apply(self, name: str, *operands: Value) -> Value:
         return self.builder.op(name, operands, operands[0].type)

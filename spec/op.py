@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from ..dialect.attributes import Attribute, Dense
 from ..dialect.diagnostics import counted
 from ..dialect.program import Operation, Program
-from ..dialect.types import Array, Shape, TensorType, Type
+from ..dialect.types import Array, ElementType, Shape, TensorType, Type
 from .attribute_fields import AttributeField
 from .constraints import Constraint, Finding, Findings, Unevaluable, violations
 from .execution import Datum, Execution, Steps
@@ -89,6 +90,14 @@ class Op:
             for stated, operand in zip(self.operand_types, operands, strict=True)
         )
         op._operand_values = operands if self.reads_operand_values else None
+        return op
+
+    def with_types(self, operands: Sequence[ElementType], result: ElementType) -> Self:
+        """The same op with one result, on other element types."""
+        op = type(self)(self.operation, self.program, self.grid)
+        stated = cast(list[TensorType], [*self.operand_types, *self.result_types])
+        types = [replace(own, element=element) for own, element in zip(stated, (*operands, result), strict=True)]
+        op.operand_types, op.result_types, op._operand_values = tuple(types[:-1]), (types[-1],), self._operand_values
         return op
 
     def known_value(self, position: int) -> Array | None:

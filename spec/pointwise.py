@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from ..dialect.types import Array, ElementType, QuantizedType, Shape, TensorType
+from ..dialect.types import Array, ElementType, QuantizedType, ScalarType, Shape, TensorType
+from . import fixed_point
 from .arithmetic import Elementwise
 from .execution import Execution
 from .op import Op
@@ -44,7 +45,27 @@ class Pointwise(Op):
         def on_reals(*reals: V) -> V:
             return ops.expressed(self, self.on_plain_values(), reals)
 
+        if self.is_fixed_point:
+            return self.on_stored_integers(ops, *operands)
         return dequantize_op_quantize(on_reals, operands, self.elements, self.result.element, ops)
+
+    @cached_property
+    def is_fixed_point(self) -> bool:
+        """Whether its types ask for a fixed-point arithmetic, and that runs this op in integers."""
+        types = *self.elements, self.result.element
+        if not fixed_point.is_fixed_point(self.elements[-1]):
+            return False
+        if self.traits.is_cast:
+            return fixed_point.is_fixed_point(self.result.element)
+        return self.label in fixed_point.ON_STORED_INTEGERS and fixed_point.have_equal_scales(types)
+
+    def on_stored_integers(self, ops: Primitives[V], *operands: V) -> V:
+        def on_integers(integers: Sequence[V], wide: ScalarType) -> V:
+            *inputs, output = (wide if t.kind == "quantized" else t for t in (*self.elements, self.result.element))
+            plain = self.with_types(inputs, output)
+            return ops.expressed(plain, plain.on_plain_values(), integers)
+
+        return fixed_point.elementwise(self.label, on_integers, operands, self.elements, self.result.element, ops)
 
     def result_shapes(self) -> list[Shape]:
         return [max((type.shape for type in self.operand_types if isinstance(type, TensorType)), key=len)]

@@ -1,7 +1,7 @@
 """The plain ops in which quantization is written. `COMPUTING` runs them, and spec/emitting.py records them."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from .conversion import convert
 from .op import Op
 
 V = TypeVar("V")
+Axes: TypeAlias = int | tuple[int, ...] | None  # in ascending order
 
 
 class Primitives(Protocol[V]):
     """A `V` is a tensor of a plain type. A quantized tensor is one of its storage type."""
 
-    def constant(self, data: Array, like: V, axis: int | None = None) -> V:
-        """A scalar, or an element for each position along `axis`, to combine with the elements of `like`."""
+    def constant(self, data: Array, like: V, axes: Axes = None) -> V:
+        """A scalar, or an element for each position along `axes`, to combine with the elements of `like`."""
 
     def apply(self, name: str, *operands: V) -> V:
         """An op of spec/arithmetic.py, on operands of one type."""
@@ -34,9 +35,14 @@ class Primitives(Protocol[V]):
         """An op with one result, on values of its expressed types. `function` computes that."""
 
 
+def listed(axes: Axes) -> tuple[int, ...]:
+    return () if axes is None else axes if isinstance(axes, tuple) else (axes,)
+
+
 class Computing:
-    def constant(self, data: Array, like: Array, axis: int | None = None) -> Array:
-        return data if axis is None else data.reshape((-1,) + (1,) * (like.ndim - 1 - axis))
+    def constant(self, data: Array, like: Array, axes: Axes = None) -> Array:
+        own = listed(axes)
+        return np.expand_dims(data, [axis for axis in range(like.ndim) if axis not in own]) if own else data
 
     def apply(self, name: str, *operands: Array) -> Any:
         return arithmetic(name, TYPE_OF_DTYPE[operands[0].dtype])(*operands)

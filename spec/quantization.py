@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dialect.rounding import round_to_float
-from ..dialect.types import F32, F64, I32, I64, UI64, Array, ElementType, QuantizedType, ScalarType
+from ..dialect.types import F32, F64, I32, I64, UI64, Array, ElementType, QuantizedType
 from .conversion import constant, floats_within, native_dtype, widen
+from .fixed_point import centered, is_fixed_point, requantize
 from .primitives import COMPUTING, Primitives, V
 
 
@@ -55,15 +56,6 @@ def _less_zero_point(x: V, type: QuantizedType, ops: Primitives[V]) -> V:
     return ops.select(ops.compare("LT", x, zero_points), ops.apply("negate", distance), distance)
 
 
-def centered(x: V, type: QuantizedType, wide: ScalarType, ops: Primitives[V] = COMPUTING) -> V:
-    """Stored integers less their zero points, in an integer type that holds the difference."""
-    x_wide = ops.convert(x, wide)
-    if not any(type.zero_points):
-        return x_wide
-    zero_points = parameters(type).zero_points.astype(wide.dtype)
-    return ops.apply("subtract", x_wide, ops.constant(zero_points, x, type.dimension))
-
-
 def scale_and_shift(x: V, type: QuantizedType, ops: Primitives[V] = COMPUTING) -> V:
     """The first half of `quantize`: where `x` falls among the stored integers, before it is clamped and rounded."""
     constants = parameters(type)
@@ -107,6 +99,8 @@ def from_expressed(x: V, type: ElementType, ops: Primitives[V] = COMPUTING) -> V
 def to_destination_type(x: V, type: ElementType, destination_type: ElementType, ops: Primitives[V] = COMPUTING) -> V:
     if type == destination_type:
         return x
+    if isinstance(type, QuantizedType) and isinstance(destination_type, QuantizedType) and is_fixed_point(type):
+        return requantize(x, type, destination_type, ops)
     converted = ops.convert(to_expressed(x, type, ops), destination_type.expressed)
     return from_expressed(converted, destination_type, ops)
 

@@ -10,9 +10,11 @@ from ...dialect.types import F32, F64, Array, ElementType, QuantizedType
 from ...spec.arithmetic import Elementwise, comparison
 from ...spec.companions.elementwise import Compare, IsFinite, Select
 from ...spec.conversion import convert
+from ...spec.fixed_point import is_fixed_point
 from ...spec.ops.uniform_dequantize import UniformDequantize
 from ...spec.ops.uniform_quantize import UniformQuantize
 from ...spec.pointwise import Pointwise
+from ...spec.quantization import to_destination_type
 from .quantized import dequantizer, quantizer
 
 _LARGE = 1024  # elements, from which passes cost more than calls
@@ -29,6 +31,8 @@ def array_function(op: Pointwise) -> Elementwise:
         return choose if isinstance(op, Select) else op.function
     if on_stored := _on_stored_integers(op):
         return on_stored
+    if op.is_fixed_point:
+        return op.function
     plain = choose if isinstance(op, Select) else op.on_plain_values()
     readers, write = [dequantizer(element, rank) for element in elements], quantizer(result, rank)
     return lambda *operands: write(plain(*[read(x) for read, x in zip(readers, operands, strict=True)]))
@@ -45,6 +49,8 @@ def converter(source: ElementType, destination: ElementType, rank: int = 0) -> E
     """`to_destination_type`."""
     if source == destination:
         return np.asarray
+    if is_fixed_point(source) and is_fixed_point(destination):
+        return partial(to_destination_type, type=source, destination_type=destination)
     read, write = dequantizer(source, rank), quantizer(destination, rank)
     return lambda x: write(convert(read(x), source.expressed, destination.expressed))
 

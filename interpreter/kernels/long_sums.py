@@ -9,6 +9,7 @@ import numpy as np
 from ...analysis.exactness import only_saturates, sums_exactly
 from ...dialect.types import F32, F64, Array, QuantizedType
 from ...spec.arithmetic import float_info
+from ...spec.fixed_point import is_fixed_point
 from ...spec.quantization import dequantize, parameters, quantize
 from ...spec.schedules import pairwise
 from .quantized import extremes
@@ -49,7 +50,7 @@ def saturating_sum(type: QuantizedType, state: Array, tile: Array) -> Array | No
 
 def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
     """Where steps lose bits, nothing but taking them one by one gives the result. This takes them with little ado."""
-    if type.expressed not in (F32, F64) or len(state) > _MOST_SCALAR_LANES:
+    if is_fixed_point(type) or type.expressed not in (F32, F64) or len(state) > _MOST_SCALAR_LANES:
         return None
     scale, _, zero, low, high = (constant[()] for constant in parameters(type, 0))
     least, greatest = dequantize(quantize(np.array([-np.inf, np.inf], scale.dtype), type), type)

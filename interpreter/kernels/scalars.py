@@ -65,7 +65,7 @@ def _function_of(step: Step) -> Elementwise:
 
     if not isinstance(op := step.op, Pointwise):
         return as_on_arrays
-    plain = _on_plain_values(op)
+    plain = None if op.is_fixed_point else _on_plain_values(op)
     if plain and not op.is_quantized:
         return plain
     function = _dequantize_op_quantize(op, plain) if plain else as_on_arrays

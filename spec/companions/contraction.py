@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ...dialect.types import Array, ScalarType
+from ...dialect.attributes import Attribute
+from ...dialect.types import I32, Array, QuantizedType, ScalarType, TensorType
+from .. import fixed_point
 from ..attribute_fields import Precisions
 from ..constraints import Finding, Findings
 from ..execution import Execution
 from ..op import Op
 from ..predicates import have_same_element
+from ..primitives import COMPUTING, Primitives, V
 from ..quantization import dequantize_op_quantize, quantized_dimension
 from ..signature import ANY, Tensor
 from ..traits import ACCUMULATES
@@ -58,11 +61,40 @@ class Contraction(Op):
         """The op on values of the expressed types. The result has elements."""
         return execution.sum_of_products(self, lhs, rhs)
 
+    def result_axis(self, rhs_axis: int) -> int:
+        """Where an axis of `rhs` that is not summed lies in the result."""
+        raise NotImplementedError
+
+    @property
+    def expressed_attributes(self) -> dict[str, Attribute]:
+        is_integer = self.lhs.element.is_integer
+        return {key: value for key, value in self.operation.attributes.items() if key != "algorithm" or not is_integer}
+
+    def decomposition(self, ops: Primitives[V], execution: Execution, *operands: V) -> V:
+        """The op as plain ones on the stored integers. Only `COMPUTING` asks anything of the execution."""
+        lhs, rhs, *shapes = operands
+        types = self.lhs.element, self.rhs.element, self.result.element
+
+        def contracted(op: Contraction, left: V, right: V) -> V:
+            return ops.expressed(op, lambda a, b, *_: op.contract(execution, a, b), [left, right, *shapes])
+
+        if not all(map(fixed_point.is_fixed_point, types)):
+            return dequantize_op_quantize(partial(contracted, self), (lhs, rhs), types[:2], types[2], ops)
+
+        def sums(left: V, right: V, wide: ScalarType) -> V:
+            others = [type.element for type in self.operand_types[2:] if isinstance(type, TensorType)]
+            return contracted(self.with_types([wide, wide, *others], wide), left, right)
+
+        sizes, axis = [self.rhs.shape[axis] for axis in self.summed_axes], quantized_dimension(self.rhs.element)
+        terms = I32.max if None in sizes else math.prod(filter(None, sizes))
+        quantized = [type for type in types if isinstance(type, QuantizedType)]
+        rhs_axis = None if axis is None else self.result_axis(axis)
+        return fixed_point.contraction(sums, (lhs, rhs), quantized, terms, rhs_axis, ops)
+
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
-        elements = [self.lhs.element, self.rhs.element]
         if 0 in self.static_result_shape:
             return [np.empty(self.static_result_shape, self.result.element.dtype)]
-        return [dequantize_op_quantize(partial(self.contract, execution), operands, elements, self.result.element)]
+        return [self.decomposition(COMPUTING, execution, *operands)]
 
 
 def _plain_operands_match(op: Contraction) -> Findings:

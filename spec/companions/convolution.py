@@ -79,6 +79,9 @@ class Convolution(Contraction, name="convolution"):
     def summed_axes(self) -> tuple[int, ...]:
         return self.kernel_dimensions[:-1]
 
+    def result_axis(self, rhs_axis: int) -> int:
+        return self.output_feature_dimension
+
     def factors(self, lhs: Array, rhs: Array) -> Iterator[tuple[Array, Array]]:
         batch, *spatial, features = (self.static_result_shape[d] for d in self.output_dimensions)
         groups = self.feature_group_count * self.batch_group_count

@@ -41,6 +41,10 @@ class DotProduct(Contraction):
     def summed_axes(self) -> tuple[int, ...]:
         return tuple(self.rhs_contracting_dimensions)
 
+    def result_axis(self, rhs_axis: int) -> int:
+        batching, free, _ = self.roles("rhs")
+        return batching.index(rhs_axis) if rhs_axis in batching else self.result.rank - len(free) + free.index(rhs_axis)
+
     def factors(self, lhs: Array, rhs: Array) -> Iterator[tuple[Array, Array]]:
         yield _as_matrices(lhs, self.roles("lhs")), _as_matrices(rhs, self.roles("rhs")).swapaxes(1, 2)
 
