@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..dialect.types import Array, ScalarType
-from ..spec.conversion import to_bits
+from ..spec.arithmetic import float_info
+from ..spec.conversion import to_bits, widen
 from .bounds import Bounds, anything, hull, order_key, same
 
 FIXED, TANGLED = -1, -2  # an element that depends on no reduction's choice, and one that depends on several
@@ -77,6 +78,18 @@ class Possible:
             return self
         choice = np.where(self.choice == FIXED, FIXED, TANGLED)
         return replace(self, worlds=self.worlds[:1], choice=choice, complete=self.is_exact)
+
+    def is_bounded(self, type: ScalarType) -> Array:
+        """Which elements have one value, or limits other than those of their type."""
+        if not self.why or type.kind == "complex":
+            return self.is_exact
+        low, high, limits = widen(self.low, type), widen(self.high, type), anything(type)
+        if type.kind == "float":  # what must overflow is as good as known
+            largest = float(float_info(type).max)
+            is_within = (np.isfinite(low) | (high <= -largest)) & (np.isfinite(high) | (low >= largest)) & ~self.nan
+        else:
+            is_within = (low != widen(limits.low, type)) | (high != widen(limits.high, type))
+        return np.asarray(is_within | self.complete)
 
     def admits(self, values: Array, type: ScalarType) -> Array:
         """Which of the values are within the bounds."""

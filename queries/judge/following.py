@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,11 @@ class Survey:
         options = Options(limits=limits)
         self._root = Frame(executable.plan, options, Memory(limits), Grid(), (0, 0), executable.function)
 
-    def results(self, arguments: Sequence[Array]) -> list[Possible]:
+    def results(self, arguments: Sequence[Possible]) -> list[Possible]:
         """Raises `Undecidable`."""
         grid, function = self.executable.grid, self.executable.function
-        shares = [[array[i, ...] for array in arguments] for i in range(grid.size)] if grid else [arguments]
-        tensors: list[Any] = [map(exactly, share) for share in shares]
+        shares = [[x.map(itemgetter((i, ...))) for x in arguments] for i in range(grid.size)] if grid else [arguments]
+        tensors: list[Any] = list(map(iter, shares))
         invocations = [Invoke(function, nested(own, function.type.inputs)) for own in tensors]
         results: list[list[Any]] = [
             list(flattened(own)) for own in self._launch(Launch(grid or Grid(), invocations), {})

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from ...analysis.bounds import order_key, same
-from ...analysis.value_sets import FIXED, TANGLED, Possible, Undecidable, padded
+from ...analysis.bounds import same
+from ...analysis.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, padded
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error, InputError
 from ...dialect.limits import Limits
-from ...dialect.types import Array, ElementType, TensorType, shape_text
+from ...dialect.types import Array, TensorType, shape_text
 from ...interpreter.arguments import to_tensor
 from ...interpreter.executable import Executable
 from ...interpreter.options import Options
@@ -20,8 +20,7 @@ from ..comparing import distance, element_name, index_of, value_text
 from ..orders import Workload
 from .choices import Choices
 from .following import Survey
-
-_MOST_LISTED = 8
+from .refuting import allowed_text, impossible
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class _Trial:
     def _survey(self, *, is_thorough: bool) -> tuple[list[Possible] | None, Choices]:
         survey = Survey(self.executable, self.limits, is_thorough=is_thorough)
         try:
-            return survey.results(self.arguments), survey.choices
+            return survey.results(list(map(exactly, self.arguments))), survey.choices
         except Undecidable as undecidable:
             self.obstacle = str(undecidable)
             return None, survey.choices
@@ -103,12 +102,10 @@ class _Trial:
             if claim.shape != result.low.shape:
                 shapes = shape_text(claim.shape), shape_text(result.low.shape)
                 return Judgement("illegal", f"result{i} has shape {shapes[0]}, but must have {shapes[1]}", result=i)
-            is_listed = same(result.worlds, claim).any(0)
-            is_wrong = ~is_listed & (result.complete | ~result.admits(claim, type.storage))
-            if np.any(is_wrong):
+            if np.any(is_wrong := impossible(result, claim, type)):
                 position = np.argmax(is_wrong)
                 others = f" ({counted(int(is_wrong.sum()), 'element')} of result{i} cannot be right)"
-                allowed = _allowed(result.take(position), claim.flat[position], type)
+                allowed = allowed_text(result.take(position), claim.flat[position], type)
                 return self._about("illegal", i, position, f", but {allowed}{others if is_wrong.sum() > 1 else ''}")
         return None
 
@@ -180,23 +177,3 @@ class _Trial:
             f"; {nearest}, gives {value_text(values.flat[position], self.types[i])}, which is {gap:.3g} away. {cause}"
         )
         return self._about("undecided", i, position, text, name)
-
-
-def _allowed(element: Possible, claimed: Array, type: ElementType) -> str:
-    """What every schedule obeys, and the claimed value does not."""
-    storage = type.storage
-    if not element.why:
-        return f"only {value_text(element.value, type)} is allowed"
-    if element.complete:
-        worlds = element.worlds
-        ordered = worlds if type.kind == "complex" else worlds[np.argsort(order_key(worlds, storage))]
-        texts = list(dict.fromkeys(value_text(value, storage) for value in ordered))
-        if len(texts) <= _MOST_LISTED:
-            return f"every order gives {', '.join(texts[:-1])} or {texts[-1]}"
-        return f"that is none of the {len(texts)} values, from {texts[0]} to {texts[-1]}, that the orders give"
-    low, high = (value_text(end, storage) for end in (element.low, element.high))
-    if element.fixed_bits and element.low <= claimed <= element.high:
-        return (
-            f"every schedule gives {value_text(element.value, type)} plus a multiple of {1 << int(element.fixed_bits)}"
-        )
-    return f"every schedule gives from {low} to {high}{', or nan' if element.nan else ''}"
