@@ -5,7 +5,7 @@ from .items import Cursor
 from .literals import parse_number
 from .pretty import Reader, adapter, add_attributes, plain_form, read_i64, read_keywords, short_signature, tensor_value
 from .program import Operation
-from .types import F64, FunctionType
+from .types import F64, UI32, FunctionType
 
 plain_form(
     """chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.cosh chlo.erf chlo.erf_inv chlo.erfc
@@ -79,3 +79,19 @@ def _check_constant(items: Cursor, op: Operation) -> FunctionType:
     read_keywords(items, op, _CHECK_KEYWORDS)
     add_attributes(op, items.dictionary())
     return FunctionType((type,), ())
+
+
+_PROBE_KEYWORDS: dict[str, tuple[str, Reader]] = {
+    "probe_id": ("probe_id", lambda items: str(items.expect("STRING").value)),
+    "iter": ("iteration", lambda items: parse_number(items.expect("NUMBER").value, UI32)),
+}
+
+
+@adapter("interpreter.probe", "interpreter.print", "check.expect_serialized_eq")
+def _probe(items: Cursor, op: Operation) -> FunctionType:
+    op.operands = items.values()
+    read_keywords(items, op, _PROBE_KEYWORDS)
+    add_attributes(op, items.dictionary())
+    items.expect("COLON")
+    type = items.type()
+    return FunctionType((type,), (type,) if op.name == "interpreter.probe" else ())

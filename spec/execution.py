@@ -1,6 +1,6 @@
 """What a definition may ask of whoever runs it."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -10,7 +10,7 @@ from ..dialect.types import Array
 from .process_grid import Grid, ProcessId
 from .schedules import Schedule
 
-Datum: TypeAlias = Any  # an array (of stored integers, if it is quantized), or a tuple of data
+Datum: TypeAlias = Any  # an array (of stored integers, if it is quantized), or a tuple of data: () for a token
 Computation: TypeAlias = Callable[..., Sequence[Array]]
 
 
@@ -56,6 +56,14 @@ class Share:
 
     group: tuple[ProcessId, ...]
     offer: Sequence[Datum]
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Put a message on a channel and go on. Without one, wait for the channel's oldest, which is the answer."""
+
+    channel: Hashable
+    message: list[Datum] | None = None
 
 
 Steps: TypeAlias = Generator[Invoke | Launch | Share, list[Datum], list[Datum]]

@@ -37,6 +37,7 @@ class Op:
     traits: ClassVar[Traits]
     is_core: ClassVar[bool] = False
     reads_operand_values: ClassVar[bool] = False  # its constraints or its result's shape depend on them
+    reads_the_grid: ClassVar[bool] = False  # though it is no collective, its constraints and results depend on it
     ignored_attributes: ClassVar[tuple[str, ...]] = ()  # known, and without effect on any value
     terminator: ClassVar[str] = "stablehlo.return"
 

@@ -24,7 +24,7 @@ OUT_OF_SCOPE = frozenset(
         *("broadcast", "create_token", "cross-replica-sum", "einsum", "set_dimension_size", "torch_index_select"),
         "unary_einsum",
     )
-) | {"check.expect_serialized_eq"}
+)
 
 
 def full_name(operation: Operation) -> str:

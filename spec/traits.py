@@ -37,6 +37,7 @@ OPAQUE = Traits()  # nothing is known but the definition
 REARRANGES = Traits(moves=slice(1), is_foldable=True)  # its one operand of data comes first
 MOVES_APART = Traits(moves=slice(None), moves_apart=True)
 ACCUMULATES = Traits(accuracy="rounded")
+LEFT_OPEN = Traits(accuracy="approximate")  # not elementwise, and a backend may give other results, even of integers
 CAST = Traits(accuracy="rounded", is_monotone=True, is_cast=True, on_integers=int)
 
 
