@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dialect.types import Array, Shape
+from ..spec.conversion import widen
 from ..spec.indexing import batch_sizes
 from ..spec.ops.scatter import Scatter
 from .constants import HIGHEST_RANK, Constants
+from .positions import scatter_targets
 
 
 class Collisions(NamedTuple):
     most: int  # updates to one element
-    places: Array  # a row for each pair of updates that meet: the element's index
+    places: tuple[Array, ...]  # for each axis and each pair of updates that meet, the element's index
     earlier: Array  # and the two updates' flat positions
     later: Array
 
@@ -28,18 +30,18 @@ def collisions(op: Scatter, indices: Array, constants: Constants, *, whole_windo
     shape = [size for size in sizes if size is not None]
     if shape != sizes or len(shape) > HIGHEST_RANK or not constants.afford(math.prod(shape) * max(len(bounds), 1)):
         return None
-    places = np.zeros((math.prod(shape), len(bounds)), np.int64)
-    is_inside = np.ones(len(places), np.bool_)
-    for axis, (start, offset) in enumerate(index_map.positions(indices, op.scatter_indices, shape, len(bounds))):
-        places[:, axis] = position = np.broadcast_to(start + offset, shape).ravel()
-        is_inside &= (position >= 0) & (position < (math.inf if bounds[axis] is None else bounds[axis]))
-    order = np.flatnonzero(is_inside)
-    if bounds:
-        order = order[np.lexsort(places[order].T[::-1])]
-    repeats = (places[order[1:]] == places[order[:-1]]).all(axis=1)
+    # Nothing goes past the greatest index and its window, however large or open the input is.
+    reach = max(int(widen(indices, op.scatter_indices.element.storage).max(initial=0)), 0) + max(shape, default=1)
+    extents = [reach if bound is None else min(bound, reach) for bound in bounds]
+    if math.prod(extents) >> 62 or len(extents) > HIGHEST_RANK:
+        return None
+    targets = scatter_targets(op, indices, shape, extents)
+    order = np.argsort(targets, kind="stable")[np.count_nonzero(targets < 0) :]
+    repeats = targets[order[1:]] == targets[order[:-1]]
     run_starts = np.flatnonzero(np.concatenate([[True], ~repeats, [True]]))
     earlier, later = order[:-1][repeats], order[1:][repeats]
-    return Collisions(int(np.diff(run_starts).max()) if order.size else 0, places[earlier], earlier, later)
+    places = np.unravel_index(targets[earlier], extents) if extents and earlier.size else ()
+    return Collisions(int(np.diff(run_starts).max()) if order.size else 0, places, earlier, later)
 
 
 def _window_sizes(op: Scatter) -> Shape:

@@ -1,13 +1,71 @@
 """Where the terms of a fold lie, once its sizes and indices are known. Positions are flat, and -1 is none."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..dialect.types import Array
+from ..spec.ops.reduce_window import ReduceWindow
 from ..spec.ops.scatter import Scatter
+from ..spec.schedules import SEQUENTIAL, Schedule
 from ..spec.windows import WindowAxis
+from .folds import Fold
+
+ALL = slice(None)
+
+
+class Layout(NamedTuple):
+    """Elements of a fold's result that have equally many terms."""
+
+    places: Array  # in the result, and so in scatter's inputs
+    length: int
+    # For one step or a slice of steps, where each place's term lies. A window's padding is -1, and stands for init.
+    terms: Callable[[int | slice], Array]
+
+
+def layouts_of(fold: Fold, operands: Sequence[Array], schedule: Schedule = SEQUENTIAL) -> Iterator[Layout]:
+    """For a running reduce, reduce_window, scatter or batch norm. The schedule orders scatter's updates."""
+    op, shape = fold.op, operands[fold.terms[0]].shape
+    if isinstance(op, Scatter):
+        targets = scatter_targets(op, operands[len(fold.starts)], shape, operands[0].shape)
+        yield from by_targets(targets, operands[0].size, schedule.permutation(targets.size))
+    elif 0 in op.static_result_shape:
+        return
+    elif isinstance(op, ReduceWindow):
+        yield in_windows(op.window, shape)
+    else:
+        assert fold.axes is not None
+        yield along_axes(shape, fold.axes)
+
+
+def along_axes(shape: Sequence[int], axes: Sequence[int]) -> Layout:
+    def offsets(own: Sequence[int]) -> Array:
+        found = np.zeros(int(all(shape[axis] for axis in own)), np.int64)
+        for axis in own if found.size else ():
+            found = np.add.outer(found, np.arange(shape[axis]) * math.prod(shape[axis + 1 :])).reshape(-1)
+        return found
+
+    steps, firsts = offsets(sorted(axes)), offsets([axis for axis in range(len(shape)) if axis not in axes])
+    return Layout(np.arange(len(firsts)), len(steps), lambda rows: np.add.outer(steps[rows], firsts))
+
+
+def in_windows(window: Sequence[WindowAxis], shape: Sequence[int]) -> Layout:
+    length = math.prod(axis.size for axis in window)
+
+    def terms(rows: int | slice) -> Array:
+        taps = np.arange(*rows.indices(length)) if isinstance(rows, slice) else np.asarray(rows)
+        return window_positions(window, taps, shape)
+
+    windows = math.prod(axis.num_windows(size) or 0 for axis, size in zip(window, shape, strict=True))
+    return Layout(np.arange(windows), length, terms)
+
+
+def by_targets(targets: Array, size: int, order: Array | None = None) -> Iterator[Layout]:
+    """Each term goes to one of `size` places, as in scatter and select_and_scatter. They arrive in `order`."""
+    for places, arrivals in by_arrivals(targets if order is None else targets[order], size):
+        yield Layout(places, len(arrivals), (arrivals if order is None else order[arrivals]).__getitem__)
 
 
 def rows_of(x: Array, axes: Sequence[int]) -> Array:

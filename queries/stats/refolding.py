@@ -1,86 +1,84 @@
-"""Lays out the elements that each reduction combines, and folds them again under watch."""
+"""Folds the terms of a reduction again, under watch."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...analysis.positions import by_arrivals, rows_of, scatter_targets, window_positions
+from ...analysis.folds import Fold
+from ...analysis.positions import ALL, Layout, by_targets, in_windows, layouts_of
 from ...dialect.types import Array
 from ...interpreter.evaluator import Frame
-from ...spec.ops.reduce import Reduce
+from ...spec.emitting import tensor_of
 from ...spec.ops.reduce_window import ReduceWindow
-from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.reduction import Reduction
-from ...spec.schedules import SEQUENTIAL, Schedule
+from ...spec.schedules import SEQUENTIAL
+from ..comparing import named
 from .overflow import Tally
 from .watched_folds import Lanes, State, converted, watched
 
+_BYTES_PER_TERM = 40  # its position, and the arrays that sort positions
+
 
 class Refolding:
-    """One run of one reduction, with a tally for each of the `reduced` operands that it is given."""
+    """One run of one reduction, with a tally for each of its accumulators."""
 
-    def __init__(self, op: Reduction, frame: Frame, tallies: Sequence[Tally], first: int = 0) -> None:
-        self.frame, self.tallies = frame, tallies
-        self.sources = [tensor.element for tensor in op.reduced[first : first + len(tallies)]]
-        self.fold = watched(op.reducer, frame, tallies)
+    def __init__(self, fold: Fold, frame: Frame, tallies: Sequence[Tally]) -> None:
+        assert isinstance(fold.op, Reduction) and fold.region
+        self.fold, self.frame, self.tallies = fold, frame, tallies
+        self.sources = [tensor_of(fold.op.operation.operands[i]).element for i in fold.terms]
+        self.watched = watched(fold.region, frame, tallies)
 
     def converted(self, values: Sequence[Array]) -> State:
         return list(map(converted, values, self.sources, self.tallies))
 
-    def spread(self, init_values: Sequence[Array], lanes: int) -> State:
-        return [Lanes(*(np.broadcast_to(part, lanes) for part in init)) for init in self.converted(init_values)]
-
-    def columns(self, matrices: Sequence[Array], init: State | None, schedule: Schedule) -> None:
-        """Fold each column."""
-        self.fold.run(len(matrices[0]), lambda rows: self.converted([m[rows] for m in matrices]), init, schedule)
-
-    def reduce(self, op: Reduce, operands: Sequence[Array]) -> None:
-        inputs, init_values = operands[: len(op.inputs)], operands[len(op.inputs) :]
-        if lanes := math.prod(op.static_result_shape):
-            matrices = [np.ascontiguousarray(rows_of(x, op.dimensions)) for x in inputs]
-            self.columns(matrices, self.spread(init_values, lanes), self.frame.schedule)
-
-    def reduce_window(self, op: ReduceWindow, operands: Sequence[Array]) -> None:
-        inputs, init_values = operands[: len(op.inputs)], operands[len(op.inputs) :]
-        shape, count = op.static_result_shape, math.prod(op.window_dimensions)
-
-        def leaves(rows: Any) -> State:
-            taps = np.arange(*rows.indices(count)) if isinstance(rows, slice) else np.asarray(rows)
-            places = window_positions(op.window, taps, inputs[0].shape)
-            return self.converted([values[places] for values in padded])
-
-        if math.prod(shape):
-            padded = list(map(np.append, inputs, init_values))  # -1, the place of padding, finds init
-            self.fold.run(count, leaves, self.spread(init_values, math.prod(shape)), self.frame.schedule)
-
-    def scatter(self, op: Scatter, operands: Sequence[Array]) -> None:
-        count = len(op.inputs)
-        inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
-        targets = scatter_targets(op, indices, updates[0].shape, inputs[0].shape)
-        order = self.frame.schedule.permutation(targets.size)
-        inputs, updates = [x.reshape(-1) for x in inputs], [x.reshape(-1)[order] for x in updates]
-        for owners, members in by_arrivals(targets[order], inputs[0].size):
-            self.columns([x[members] for x in updates], self.converted([x[owners] for x in inputs]), SEQUENTIAL)
-
-    def select_and_scatter(self, op: SelectAndScatter, operands: Sequence[Array]) -> None:
-        operand, source = operands[0].reshape(-1), operands[1].reshape(-1)
-        select, schedule = self.frame.computation(op.select), self.frame.schedule
-
-        def chosen(one: Array, other: Array) -> Array:
-            return np.where(select(operand[one], operand[other])[0], one, other)
-
-        taps = np.arange(math.prod(op.window_dimensions) if source.size else 0)
-        places = window_positions(op.window, taps, operands[0].shape)
-        selected = np.full(source.size, -1)
-        for windows, members in by_arrivals(np.where(places < 0, -1, np.arange(source.size)).reshape(-1), source.size):
-            if len(members):
-                selected[windows] = schedule.fold(len(members), places.reshape(-1)[members].__getitem__, None, chosen)
-        for owners, members in by_arrivals(selected, operand.size):
-            self.columns([source[members]], self.spread(operands[2:], len(owners)), schedule)
+    def run(self, operands: Sequence[Array]) -> None:
+        fold, op = self.fold, self.fold.op
+        terms, starts = ([operands[i].reshape(-1) for i in positions] for positions in (fold.terms, fold.starts))
+        if isinstance(op, ReduceWindow):
+            self.frame.admit_windows(math.prod(op.window_dimensions), math.prod(op.static_result_shape), terms[0].size)
+            terms = list(map(np.append, terms, starts))  # -1, the place of padding, finds init
+        if isinstance(op, SelectAndScatter):
+            layouts = by_targets(self._selected(op, operands[0], terms[0].size), operands[0].size)
+        else:
+            layouts = layouts_of(fold, operands, self.frame.schedule)
+        for layout in layouts:
+            self._refold(layout, terms, starts)
 
     def across(self, values: Sequence[Array]) -> None:
         """One operand of a collective, from each member of its group."""
-        self.columns([np.stack(values).reshape(len(values), values[0].size)], None, self.frame.schedule)
+        members = np.stack(values).reshape(len(values), values[0].size)
+        self.watched.run(len(values), lambda rows: self.converted([members[rows]]), None, self.frame.schedule)
+
+    def _refold(self, layout: Layout, terms: Sequence[Array], starts: Sequence[Array]) -> None:
+        def leaves(rows: int | slice) -> State:
+            positions = layout.terms(rows)
+            return self.converted([x[positions] for x in terms])
+
+        if self.fold.in_order:
+            init = [Lanes(*(np.broadcast_to(x, layout.places.shape) for x in own)) for own in self.converted(starts)]
+            self.watched.run(layout.length, leaves, init, self.frame.schedule)
+        else:
+            self.watched.run(layout.length, leaves, self.converted([x[layout.places] for x in starts]), SEQUENTIAL)
+
+    def _selected(self, op: SelectAndScatter, operand: Array, count: int) -> Array:
+        """The position that each of `count` windows selects."""
+        select, values, selected = self.frame.computation(op.select), operand.reshape(-1), np.full(count, -1)
+
+        def chosen(one: Array, other: Array) -> Array:
+            return np.where(select(values[one], values[other])[0], one, other)
+
+        for windows, members in self._without_padding(op, operand) if count else ():
+            selected[windows] = self.frame.schedule.fold(len(members), members.__getitem__, None, chosen)
+        return selected
+
+    def _without_padding(self, op: SelectAndScatter, operand: Array) -> Iterator[tuple[Array, Array]]:
+        """Windows that have equally many elements of the operand, and the positions of those."""
+        windows = in_windows(op.window, operand.shape)
+        size = _BYTES_PER_TERM * windows.length * len(windows.places)
+        self.frame.limits.require_memory(size, f"listing the windows of {named(op)} for its statistics")
+        positions = windows.terms(ALL)
+        for alike in by_targets(np.where(positions < 0, -1, windows.places).reshape(-1), len(windows.places)):
+            if alike.length:
+                yield alike.places, positions.reshape(-1)[alike.terms(ALL)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...analysis.folds import fold_of
 from ...analysis.positions import rows_of
 from ...dialect.program import Operation
 from ...dialect.types import Array, ElementType, QuantizedType, TensorType
@@ -69,8 +70,8 @@ class Statistics(Observer):
         return sorted(rows, key=lambda row: (row.line, row.column))
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
-        if isinstance(op, Reduction) and not isinstance(op, Collective):
-            getattr(Refolding(op, frame, self._of_results(op, frame)), op.label)(op, operands)
+        if isinstance(op, Reduction) and not isinstance(op, Collective) and (fold := fold_of(op)):
+            Refolding(fold, frame, self._of_results(op, frame)).run(operands)
         elif isinstance(op, BatchNorm):
             self._batch_norm(op, frame, operands)
         elif unbounded := _unbounded(op, frame, operands, results):
@@ -79,9 +80,9 @@ class Statistics(Observer):
     def met(
         self, frame: Frame, op: Collective, operands: Sequence[Sequence[Datum]], results: Sequence[Sequence[Datum]]
     ) -> None:
-        if isinstance(op, Reduction):
-            for i, tally in enumerate(self._of_results(op, frame)):
-                Refolding(op, frame, [tally], i).across([member[i] for member in operands])
+        for i in range(len(op.result_types)):
+            if fold := fold_of(op, i):
+                Refolding(fold, frame, self._of_results(op, frame)[i : i + 1]).across([own[i] for own in operands])
 
     def _batch_norm(self, op: BatchNorm, frame: Frame, operands: Sequence[Array]) -> None:
         tallies, type = self._of_results(op, frame), op.operand.element.expressed

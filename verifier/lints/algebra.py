@@ -217,7 +217,7 @@ def _update_order(fold: FoldSite, op: Scatter, captured: dict[Value, Array], fac
     updates = [value for node in fold.terms if (value := facts.constants[node]) is not None]
     are_constant = len(updates) == len(fold.terms)
     found = collisions(op, indices, facts.constants, whole_windows=are_constant)
-    if not found or not len(found.places):
+    if not found or not len(found.earlier):
         return None
     starts = _samples(fold, fold.starts, facts)
     if are_constant:
@@ -234,8 +234,9 @@ def _update_order(fold: FoldSite, op: Scatter, captured: dict[Value, Array], fac
     one, other = f(f(x, a), b), f(f(x, b), a)
     if (i := _first(f.is_ordinary(one) & f.is_ordinary(other) & f.differ(one, other, f.tolerance))) is None:
         return None
+    place = tuple(int(axis[pair[i]]) for axis in found.places)
     message = (
-        f"several updates go to element {shape_text(tuple(found.places[pair[i]].tolist()))}, and a backend picks their "
+        f"several updates go to element {shape_text(place)}, and a backend picks their "
         f"order: {_in_stored_values(f)}{f.text(a, i)} and then {f.text(b, i)} turn {f.text(x, i)} into "
         f"{f.text(one, i)}, but the other order gives {f.text(other, i)}"
     )
