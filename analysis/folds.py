@@ -1,7 +1,6 @@
 """Every op that combines many values into one, as one thing: so many terms, in some order, under a reducer."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,7 +21,6 @@ from ..spec.windows import WindowAxis
 
 _ASSUMED_SIZE, _ASSUMED_GROUP = 1 << 16, 256
 _FEW_WINDOWS = 64
-_BOUNDS = re.compile(r"bounds\s*(?:<|=\s*\[)([^\]>]*)")
 
 
 class Count(NamedTuple):
@@ -78,11 +76,7 @@ def _update_count(op: Scatter) -> Count:
 
 def _sizes(tensors: Sequence[TensorType], axes: Iterable[int]) -> list[Size]:
     """The most that tensors of one shape can measure along each axis. The type may give a `?` a bound."""
-    shapes = [tensor.shape for tensor in tensors]
-    for tensor in tensors:
-        bounds = found[1].split(",") if (found := _BOUNDS.search(tensor.encoding)) else []
-        if len(bounds) == tensor.rank:
-            shapes.append(tuple(int(text) if re.fullmatch(r"\s*[0-9]{1,19}\s*", text) else None for text in bounds))
+    shapes = [tensor.bounds for tensor in tensors]
     return [min((size for shape in shapes if (size := shape[axis]) is not None), default=None) for axis in axes]
 
 
