@@ -60,7 +60,7 @@ class Frame:
 
     def evaluate(self, op: Op, operands: Sequence[Datum]) -> list[Datum]:
         """Run an op that is not `Control`. A collective takes and gives a list for each member."""
-        return kernel_of(op)(op, operands, self) if self.options.engine == "fast" else op.evaluate(operands, self)
+        return kernel_of(op)(op, operands, self) if self.options.uses_kernels else op.evaluate(operands, self)
 
     def computation(self, region: Region) -> Computation:
         if body := self.plan.scalar_program(region):
@@ -114,7 +114,7 @@ class Frame:
         values, observers = self.values, self.options.observers
         for observer in observers:
             observer.entered(self, region, [values[argument] for argument in region.arguments])
-        is_fast = self.options.engine == "fast"
+        is_fast = self.options.uses_kernels
         may_fuse = is_fast and not (observers and any(observer.needs_every_op for observer in observers))
         for instruction in (self.plan.fused if may_fuse else self.plan.instructions)[region]:
             op, size = instruction.op, instruction.size
@@ -172,7 +172,7 @@ class Frame:
 
     def _on_scalars(self, op: While) -> dict[Region | Function, Computation]:
         """The regions of a loop that compute only on scalars, which need no frame if nobody watches."""
-        if self.options.engine != "fast" or self.options.observers:
+        if not self.options.uses_kernels or self.options.observers:
             return {}
         if not all(isinstance(type, TensorType) for type in op.operand_types):
             return {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, TypeAlias
 
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
@@ -12,10 +12,9 @@ from ..spec.execution import Datum
 from ..spec.op import Op
 from ..spec.schedules import SEQUENTIAL, Schedule
 
-if TYPE_CHECKING:
-    from .evaluator import Frame
+Frame: TypeAlias = Any  # the evaluator's, which holds the options and so cannot be named here
 
-ENGINES = ("fast", "definition")
+ENGINES = ("fast", "numpy", "native", "definition")
 
 
 class Observer:
@@ -23,14 +22,14 @@ class Observer:
 
     needs_every_op = True  # if False, it reads no operand or result, and may miss the ops that a fast path takes over
 
-    def entered(self, frame: "Frame", region: Region, arguments: Sequence[Datum]) -> None:
+    def entered(self, frame: Frame, region: Region, arguments: Sequence[Datum]) -> None:
         """A function's body, a branch or one turn of a loop starts."""
 
-    def evaluated(self, frame: "Frame", op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
+    def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
         """One process has the results of an op."""
 
     def met(
-        self, frame: "Frame", op: Collective, operands: Sequence[Sequence[Datum]], results: Sequence[Sequence[Datum]]
+        self, frame: Frame, op: Collective, operands: Sequence[Sequence[Datum]], results: Sequence[Sequence[Datum]]
     ) -> None:
         """A group has run a collective. There is a list of operands and one of results for each member."""
 
@@ -45,4 +44,8 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
-            raise InputError(f"{self.engine!r} is not an engine; use {' or '.join(ENGINES)}")
+            raise InputError(f"{self.engine!r} is not an engine; use {', '.join(ENGINES[:-1])} or {ENGINES[-1]}")
+
+    @property
+    def uses_kernels(self) -> bool:
+        return self.engine != "definition"

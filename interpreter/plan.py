@@ -1,21 +1,18 @@
 """What can be worked out about a region before it runs: its ops, and when each value is last used."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-from ..analysis.scalar_programs import ScalarProgram, scalar_program
 from ..dialect.errors import Unsupported
 from ..dialect.program import Function, Operation, Program, Region, Value, values_used_by
 from ..dialect.types import TensorType, TupleType, Type, is_static
 from ..spec.collective import Collective
 from ..spec.op import Control, Op
 from ..spec.registry import full_name, op_class
+from .context import Memo
 from .fusion import Feed, feeds
 from .kernels.registry import Kernel, kernel_of
 from .memory import MOST_AXES, bytes_of
-
-T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -31,15 +28,14 @@ class Instruction:
     checked: dict[Any, Op] = field(default_factory=dict)  # the op at run time, by operand shapes and grid
 
 
-class Plan:
+class Plan(Memo):
     """The instructions of every region that a function can reach. Making it refuses what cannot be run."""
 
     def __init__(self, program: Program, entry: Function) -> None:
-        self.program = program
+        super().__init__(program)
         self.instructions: dict[Region, list[Instruction]] = {}
         self.fused: dict[Region, list[Instruction]] = {}  # for the fast engine, when nobody watches
         self.captured: dict[Region, tuple[Value, ...]] = {}
-        self._remembered: dict[Hashable, Any] = {}
         pending = [self._body(entry, entry.operation)]
         while pending:
             region = pending.pop()
@@ -55,16 +51,6 @@ class Plan:
         callees = op.callees() if isinstance(op, Control) else []
         own = [region for region in op.operation.regions if region.operations]
         return own + [self._body(self.program.functions[name], op.operation) for name in callees]
-
-    def scalar_program(self, region: Region) -> ScalarProgram | None:
-        return self.remembered((region, scalar_program), lambda: scalar_program(region, self.program))
-
-    def remembered(self, key: Hashable, work_out: Callable[[], T]) -> T:
-        """Something that is the same in every run."""
-        if key not in self._remembered:
-            self._remembered[key] = work_out()
-        known: T = self._remembered[key]
-        return known
 
     def _body(self, function: Function, caller: Operation) -> Region:
         if function.body is None:

@@ -1,7 +1,6 @@
 """What happens when a group of processes meets at a collective."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 from ..dialect.errors import Deadlock
 from ..dialect.printer import attribute_text
@@ -10,14 +9,12 @@ from ..spec.collective import Collective
 from ..spec.execution import Datum, Share
 from ..spec.op import Op
 from ..spec.reduction import Reduction
+from .context import Context
 from .kernels.combiners import combiners_of
 from .processes import Arrival, process_names
 
-if TYPE_CHECKING:
-    from .evaluator import Frame
 
-
-def arrival_at(op: Collective, operands: Sequence[Datum], frame: "Frame") -> Arrival | None:
+def arrival_at(op: Collective, operands: Sequence[Datum], frame: Context) -> Arrival | None:
     """None for a process that is in no group."""
     group = op.group_of.get(frame.process)
     return None if group is None else Arrival(op, group, op.channel_id, (operands, frame), _conclude)
@@ -47,11 +44,11 @@ def _conclude(members: Sequence[Arrival]) -> Sequence[list[Datum]]:
     return answers
 
 
-def _what_it_computes(op: Collective, frame: "Frame") -> Hashable | None:
+def _what_it_computes(op: Collective, frame: Context) -> Hashable | None:
     """A key that is equal for ops that must give the same results, or None if a region reads the process's values."""
     if not all((body := frame.plan.scalar_program(region)) and not body.captured for region in op.operation.regions):
         return None
-    if isinstance(op, Reduction) and frame.options.engine == "fast" and not frame.options.observers:
+    if isinstance(op, Reduction) and frame.options.uses_kernels and not frame.options.observers:
         (reducer,) = combiners_of(op.reducer, frame)
         if reducer.operation:
             return reducer.operation, reducer.elements

@@ -1,7 +1,6 @@
 """stablehlo.all_reduce."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,28 +8,24 @@ from ...dialect.types import Array, ElementType
 from ...spec.ops.all_reduce import AllReduce
 from ...spec.reduction import Reduction
 from ...spec.windows import sliced
+from ..context import Context
 from . import tiling
 from .chains import Arrays
 from .combiners import combiners_of
 from .conversions import promotion
 from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
-from .registry import kernel
 from .tiling import Box, boxes, each
 
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
-
-@kernel(AllReduce)
-def all_reduce(op: AllReduce, operands: Sequence[Sequence[Array]], frame: "Frame") -> list[list[Array]]:
+def all_reduce(op: AllReduce, operands: Sequence[Sequence[Array]], frame: Context) -> list[list[Array]]:
     results = [
         reduce_across([member[i] for member in operands], type.element, op, frame) for i, type in enumerate(op.operands)
     ]
     return [results for _ in operands]
 
 
-def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, frame: "Frame") -> Array:
+def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, frame: Context) -> Array:
     """Reduce one value from each member of a group."""
     (combiner,) = combiners_of(op.reducer, frame)
     conversion, shape, size = promotion(element, op.accumulators[0]), values[0].shape, values[0].size

@@ -6,7 +6,7 @@ only a tile at a time, when a sum or a result needs it.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,16 +15,13 @@ from ...spec.arithmetic import Elementwise
 from ...spec.batch_norm import BatchNorm, Features
 from ...spec.conversion import constant
 from ...spec.schedules import Schedule
+from ..context import Context
 from . import tiling
 from .chains import Arrays
 from .combiners import Combiner, Runner
 from .folding import Leaves, fold
 from .quantized import dequantizer, quantizer
-from .registry import kernel
 from .tiling import Box, boxes, broadcast_tile, contiguous, each
-
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
 
 class _Formula(NamedTuple):
@@ -68,8 +65,7 @@ class _Formulas(Features):
         return fold(self.adder, leaves, [constant(0, self.type)], self.schedule)[0]
 
 
-@kernel(BatchNorm)
-def batch_norm(op: BatchNorm, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+def batch_norm(op: BatchNorm, operands: Sequence[Array], frame: Context) -> list[Array]:
     shape, axis = operands[0].shape, op.feature_index
     if not shape[axis]:
         return op.evaluate(operands, frame)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from ...dialect.types import Array, ElementType, QuantizedType, TensorType
 from ...spec.execution import Computation
 from ...spec.pointwise import Pointwise
 from ...spec.reduction import Reduction
+from ..context import Context
 from .conversions import Source, promotion
 from .functions import array_function, has_negative_zero
 from .quantized import extremes
 from .scalars import on_scalars
-
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
 T = TypeVar("T")
 
@@ -91,12 +89,12 @@ class Combiner:
         return None
 
 
-def runner_of(region: Region, frame: "Frame") -> Runner:
+def runner_of(region: Region, frame: Context) -> Runner:
     body = frame.plan.scalar_program(region)
     return Runner(frame.computation(region), None) if body is None else _bound(_quickened(body), frame)
 
 
-def combiners_of(region: Region, frame: "Frame") -> list[Combiner]:
+def combiners_of(region: Region, frame: Context) -> list[Combiner]:
     """The independent parts of a region."""
     elements = tuple(type.element for type in region.type.outputs if isinstance(type, TensorType))
     if (body := frame.plan.scalar_program(region)) is None:
@@ -115,7 +113,7 @@ def _quickened(body: ScalarProgram) -> ScalarProgram:
     return body._replace(steps=steps)
 
 
-def _bound(body: ScalarProgram, frame: "Frame") -> Runner:
+def _bound(body: ScalarProgram, frame: Context) -> Runner:
     captured = {value: frame.values[value] for value in body.captured}
     return Runner(body.bind(captured), cache(lambda: on_scalars(body, captured)))
 
@@ -132,7 +130,7 @@ def converted(op: Reduction, values: Sequence[Array]) -> list[Array]:
     return [conversion(value) for value, conversion in sources_of(op, values)]
 
 
-def by_parts(op: Reduction, frame: "Frame", run: Callable[[Combiner], Sequence[Array]]) -> list[Array]:
+def by_parts(op: Reduction, frame: Context, run: Callable[[Combiner], Sequence[Array]]) -> list[Array]:
     """The op's results, from `run` on each independent part of its region."""
     results: dict[int, Array] = {}
     for combiner in combiners_of(op.reducer, frame):

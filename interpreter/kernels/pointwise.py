@@ -2,25 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...dialect.types import Array
 from ...spec.arithmetic import Elementwise
 from ...spec.pointwise import Pointwise
+from ..context import Context
 from . import tiling
 from .conversions import Conversion
 from .functions import array_function, is_costly
-from .registry import kernel
 from .tiling import Box, boxes, broadcast_tile, collapsed, each
 
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
-
-@kernel(Pointwise)
-def pointwise(op: Pointwise, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+def pointwise(op: Pointwise, operands: Sequence[Array], frame: Context) -> list[Array]:
     whole = operands[len(operands) > 2]  # the first operand of `select` and `clamp` may be a scalar
     if whole.size <= tiling.TILE >> 9:
         return [op.function(*operands)]

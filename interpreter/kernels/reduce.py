@@ -3,28 +3,24 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...dialect.types import Array, QuantizedType
 from ...spec.ops.reduce import Reduce
 from ...spec.schedules import Schedule
+from ..context import Context
 from .chains import Arrays
 from .combiners import Combiner, by_parts, converted, sources_of
 from .conversions import Source
 from .folding import fold, leaves_of
 from .monoids import Folding, monoid_of
-from .registry import kernel
 from .selections import is_picked_as_stored, select
 from .totals import sum_by_chunks, totals
-
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
 _FEWEST_SELECTED = 16  # a shorter axis is quicker to fold
 
 
-@kernel(Reduce)
-def reduce(op: Reduce, operands: Sequence[Any], frame: "Frame") -> list[Array]:
+def reduce(op: Reduce, operands: Sequence[Any], frame: Context) -> list[Array]:
     sources, init = sources_of(op, operands[: len(op.inputs)]), converted(op, operands[len(op.inputs) :])
     reduced = sorted(op.dimensions)
     order = reduced + [axis for axis in range(op.inputs[0].rank) if axis not in reduced]

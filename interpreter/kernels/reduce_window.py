@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ...dialect.types import Array
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.reduction import empty_results
 from ...spec.windows import WindowAxis, dilated, evenly, pad, sliced
+from ..context import Context
 from . import tiling
 from .chains import Arrays
 from .combiners import Combiner, by_parts, converted, sources_of
@@ -19,16 +20,11 @@ from .conversions import Source
 from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
 from .reduce import reduce_axes
-from .registry import kernel
 from .scans import scanned
 from .tiling import Box, along, each, shape_of, sliding
 
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
-
-@kernel(ReduceWindow)
-def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: "Frame") -> list[Array]:
+def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: Context) -> list[Array]:
     shape, window, padding = op.static_result_shape, op.window, operands[len(op.inputs) :]
     if 0 in shape:
         return empty_results(shape, op.accumulators)
@@ -52,7 +48,7 @@ def _extent(axis: WindowAxis, windows: int) -> int:
 
 
 def _padded(
-    sources: Sequence[Source], padding: Arrays, window: Sequence[WindowAxis], shape: Sequence[int], frame: "Frame"
+    sources: Sequence[Source], padding: Arrays, window: Sequence[WindowAxis], shape: Sequence[int], frame: Context
 ) -> list[Source] | None:
     """The padded and dilated inputs, unless they would be much larger than the op's own tensors."""
     input_shape, extents = sources[0].array.shape, list(map(_extent, window, shape))
@@ -75,7 +71,7 @@ def _dense(
     window: Sequence[WindowAxis],
     shape: tuple[int, ...],
     init: Arrays,
-    frame: "Frame",
+    frame: Context,
 ) -> Arrays:
     (x, conversion), size, lanes = padded[0], math.prod(axis.size for axis in window), math.prod(shape)
     if size <= 16 or size * lanes > 2 * x.size:  # otherwise it is a reduce in all but name

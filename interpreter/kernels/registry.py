@@ -1,37 +1,44 @@
-"""The kernel of each op that has one. A new file in this folder needs no entry here."""
+"""The kernel of each op that has one."""
 
-import importlib
-import pkgutil
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-from ...spec.op import OPS, Op
+from ...spec.batch_norm import BatchNorm
+from ...spec.companions.sources import Constant, Iota
+from ...spec.op import Op
+from ...spec.ops.all_reduce import AllReduce
+from ...spec.ops.reduce import Reduce
+from ...spec.ops.reduce_scatter import ReduceScatter
+from ...spec.ops.reduce_window import ReduceWindow
+from ...spec.ops.scatter import Scatter
+from ...spec.ops.select_and_scatter import SelectAndScatter
+from ...spec.pointwise import Pointwise
+from .all_reduce import all_reduce
+from .batch_norm import batch_norm
+from .pointwise import pointwise
+from .reduce import reduce
+from .reduce_scatter import reduce_scatter
+from .reduce_window import reduce_window
+from .scatter import scatter
+from .select_and_scatter import select_and_scatter
+from .sources import constant, iota
 
 Kernel: TypeAlias = Callable[[Any, Any, Any], list[Any]]  # (op, operands, frame), as the op's `evaluate`
-K = TypeVar("K", bound=Kernel)
 
-_KERNELS: dict[type[Op], Kernel] = {}
-
-
-def kernel(kind: type[Op]) -> Callable[[K], K]:
-    """Register the fast engine's version of `kind.evaluate`, for that class and its subclasses."""
-
-    def register(function: K) -> K:
-        _KERNELS[kind] = function
-        return function
-
-    return register
+# A kernel stands in for the `evaluate` of a class and of its subclasses.
+_KERNELS: dict[type[Op], Kernel] = {
+    AllReduce: all_reduce,
+    BatchNorm: batch_norm,
+    Constant: constant,
+    Iota: iota,
+    Pointwise: pointwise,
+    Reduce: reduce,
+    ReduceScatter: reduce_scatter,
+    ReduceWindow: reduce_window,
+    Scatter: scatter,
+    SelectAndScatter: select_and_scatter,
+}
 
 
 def kernel_of(op: Op) -> Kernel:
-    return _kernel_named(op.name)
-
-
-@cache
-def _kernel_named(name: str) -> Kernel:
-    kind = OPS[name]
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"{__package__}.{module.name}")
-    return next((_KERNELS[base] for base in kind.__mro__ if base in _KERNELS), kind.evaluate)
+    return next((_KERNELS[base] for base in type(op).__mro__ if base in _KERNELS), type(op).evaluate)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,21 +10,17 @@ from ...dialect.types import Array
 from ...spec.ops.scatter import Scatter
 from ...spec.schedules import SEQUENTIAL, Schedule, Sequential, Tree
 from ...spec.windows import sliced
+from ..context import Context
 from . import tiling
 from .chains import Arrays
 from .combiners import Combiner, by_parts, sources_of
 from .conversions import Source
-from .registry import kernel
 from .tiling import Box, along, boxes, contiguous, each
 from .update_orders import permutation_in_parts
 from .updating import update_rows
 
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
-
-@kernel(Scatter)
-def scatter(op: Scatter, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+def scatter(op: Scatter, operands: Sequence[Array], frame: Context) -> list[Array]:
     count = len(op.inputs)
     inputs, updates = sources_of(op, operands[:count]), sources_of(op, operands[count + 1 :])
 

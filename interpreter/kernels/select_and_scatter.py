@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,22 +15,18 @@ from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.reduction import empty_results, execute_schedule
 from ...spec.schedules import Schedule, Sequential
 from ...spec.windows import WindowAxis, sliced
+from ..context import Context
 from . import tiling
 from .chains import Arrays
 from .combiners import Combiner, Runner, combiners_of, runner_of, sources_of
 from .conversions import Source, promotion, survey
 from .folding import Leaves, fold, leaves_of
 from .functions import choose
-from .registry import kernel
 from .tiling import Box, boxes, sliding
 from .updating import Group, groups_of, update_rows
 
-if TYPE_CHECKING:
-    from ..evaluator import Frame
 
-
-@kernel(SelectAndScatter)
-def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: Context) -> list[Array]:
     operand, source, init_value = operands
     if not operand.size:
         return empty_results(operand.shape, op.accumulators)
@@ -53,7 +49,7 @@ def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: "
     return [result]
 
 
-def _selected(op: SelectAndScatter, operand: Array, shape: tuple[int, ...], frame: "Frame") -> Array:
+def _selected(op: SelectAndScatter, operand: Array, shape: tuple[int, ...], frame: Context) -> Array:
     """For each window, the flat position of the element that it selects, or -1 if it holds only padding."""
     targets = np.full(shape, -1, np.int32 if operand.size < 1 << 31 else np.int64)
     if not targets.size:
@@ -105,7 +101,7 @@ def _clipped_alike(axis: WindowAxis, size: int, count: int) -> Iterator[tuple[sl
         window = last + 1
 
 
-def _selector(op: SelectAndScatter, operand: Array, frame: "Frame") -> Runner:
+def _selector(op: SelectAndScatter, operand: Array, frame: Context) -> Runner:
     """`select` as a combiner of values and their places in the window."""
     select, extreme = runner_of(op.select, frame), _kept_extreme(op, operand, frame)
 
@@ -121,7 +117,7 @@ def _selector(op: SelectAndScatter, operand: Array, frame: "Frame") -> Runner:
     return Runner(on_arrays, select.on_scalars and on_scalars)
 
 
-def _kept_extreme(op: SelectAndScatter, operand: Array, frame: "Frame") -> np.ufunc | None:
+def _kept_extreme(op: SelectAndScatter, operand: Array, frame: Context) -> np.ufunc | None:
     """The ufunc whose result compares as the selected value does, if `select` is a comparison and meets no NaN."""
     body, element = frame.plan.scalar_program(op.select), op.operand.element
     if body is None or body.captured or len(body.steps) != 1 or sorted(body.steps[0].reads) != [0, 1]:

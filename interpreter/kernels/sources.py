@@ -1,25 +1,19 @@
 """stablehlo.constant and stablehlo.iota."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...dialect.types import Array
 from ...spec.companions.sources import Constant, Iota
-from .registry import kernel
-
-if TYPE_CHECKING:
-    from ..evaluator import Frame
+from ..context import Context
 
 
-@kernel(Constant)
-def constant(op: Constant, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+def constant(op: Constant, operands: Sequence[Array], frame: Context) -> list[Array]:
     return [frame.plan.remembered(op.operation, lambda: op.evaluate(operands, frame)[0])]
 
 
-@kernel(Iota)
-def iota(op: Iota, operands: Sequence[Array], frame: "Frame") -> list[Array]:
+def iota(op: Iota, operands: Sequence[Array], frame: Context) -> list[Array]:
     """An integer type that holds every count needs no conversion."""
     shape, element, axis = op.static_result_shape, op.result.element, op.iota_dimension
     if 0 in shape or element.kind == "quantized" or element.dtype.kind not in "iu" or shape[axis] > element.max:
