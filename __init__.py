@@ -20,6 +20,7 @@ from .dialect.errors import (
 from .dialect.limits import Limits
 
 if TYPE_CHECKING:
+    from .api.lowering import lower
     from .api.module import Module, parse, verify
     from .api.questions import diff, judge, orders
     from .api.running import run
@@ -34,6 +35,7 @@ __version__ = "0.1.0"
 _LAZY = {
     **dict.fromkeys(("Module", "parse", "verify"), "api.module"),
     "run": "api.running",
+    "lower": "api.lowering",
     **dict.fromkeys(("trace", "stats"), "api.watching"),
     **dict.fromkeys(("orders", "judge", "diff"), "api.questions"),
     "explain": "conformance.explaining",
@@ -58,6 +60,7 @@ __all__ = [
     "explain",
     "fuzz",
     "judge",
+    "lower",
     "orders",
     "parse",
     "run",

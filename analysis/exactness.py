@@ -9,7 +9,7 @@ from ..dialect.types import QuantizedType
 from ..spec.arithmetic import float_info
 from ..spec.conversion import native_dtype
 from ..spec.fixed_point import is_fixed_point
-from ..spec.quantization import dequantize, parameters, quantize
+from ..spec.quantization import dequantize, parameters, quantize, to_destination_type
 
 
 def rounds_back(type: QuantizedType, partial_sum: int, addend: int) -> bool:
@@ -87,3 +87,17 @@ def round_trips(type: QuantizedType, low: int, high: int) -> bool:
 def compares_as_stored(type: QuantizedType) -> bool:
     """Whether an op that only compares and picks values may work on the stored integers."""
     return type.dimension is None and type.bits >= 8 and round_trips(type, type.storage.min, type.storage.max)
+
+
+@lru_cache(maxsize=256)
+def integer_slope(source: QuantizedType, destination: QuantizedType) -> int | None:
+    """The whole number by which converting multiplies the distance from the zero point, before it saturates."""
+    if source.bits > 16 or source.dimension is not None or destination.dimension is not None or destination.bits > 32:
+        return None
+    ratio = float(source.expressed_scales[0]) / float(destination.expressed_scales[0])
+    if not 0.5 < ratio < 1 << 14:
+        return None
+    stored, slope = np.arange(source.storage.min, source.storage.max + 1), round(ratio)
+    line = (stored - source.zero_points[0]) * slope + destination.zero_points[0]
+    found = to_destination_type(stored.astype(native_dtype(source.storage)).astype(source.dtype), source, destination)
+    return slope if np.array_equal(found.astype(np.int64), line.clip(destination.min, destination.max)) else None

@@ -22,6 +22,7 @@ COMMANDS = {
     "run": "verify a program, then interpret it",
     "lint": "report every violation in files or folders",
     "explain": "show a rule, its reason, and a valid and an invalid example",
+    "lower": "write a program as plain StableHLO with the same bits",
     "conform": "run the conformance suite on a backend",
     "fuzz": "compare a backend on generated programs",
     "orders": "show whether a result depends on the reduction order",

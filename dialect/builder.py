@@ -57,19 +57,25 @@ class Builder:
         return self.emit(name, operands, [result_type], attributes)[0]
 
     def constant(self, data: Array, shape: Shape | None = None) -> Value:
-        """With a `shape`, the one element of `data` fills it."""
+        """`data` has the `shape`, or one element that fills it."""
         data = np.asarray(data)
         type = TensorType(data.shape if shape is None else shape, TYPE_OF_DTYPE[data.dtype])
         return self.op("constant", [], type, value=Dense(type, data))
 
-    def copy(self, operation: Operation, values: dict[Value, Value], change: Change | None = None) -> list[Value]:
-        """The op again, with its regions. `values` maps old values to new ones, and gains those that the op makes."""
+    def copy(
+        self,
+        operation: Operation,
+        values: dict[Value, Value],
+        change: Change | None = None,
+        regions: list[Region] | None = None,
+    ) -> list[Value]:
+        """The op again, with copies of its regions or with these. `values` maps old values to new ones, and grows."""
         copy = replace(
             operation,
             operands=[values.get(operand, operand) for operand in operation.operands],
             operand_types=tuple(with_elements(type, change) for type in operation.operand_types),
             attributes={key: with_elements(value, change) for key, value in operation.attributes.items()},
-            regions=[copied(region, values, change) for region in operation.regions],
+            regions=[copied(region, values, change) for region in operation.regions] if regions is None else regions,
         )
         copy.results = [replace(old, type=with_elements(old.type, change), producer=copy) for old in operation.results]
         values.update(zip(operation.results, copy.results, strict=True))

@@ -27,11 +27,11 @@ REAL = FLOAT | PER_TENSOR
 class Decomposing(Protocol[V]):
     """The ops of the standard's decompositions, on tensors of one float type with one feature axis."""
 
-    add: Callable[[V, V], V]
-    subtract: Callable[[V, V], V]
-    multiply: Callable[[V, V], V]
-    divide: Callable[[V, V], V]
-    sqrt: Callable[[V], V]
+    add: Callable[..., V]
+    subtract: Callable[..., V]
+    multiply: Callable[..., V]
+    divide: Callable[..., V]
+    sqrt: Callable[..., V]
     elements_per_feature: V
 
     def constant(self, number: float) -> V: ...

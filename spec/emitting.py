@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..dialect.attributes import Enum, Number
+from ..dialect.attributes import Dense, Enum, Number
 from ..dialect.builder import Builder, integers
 from ..dialect.program import Value
 from ..dialect.types import I1, I32, I64, Array, ScalarType, TensorType, scalar_tensor
@@ -14,6 +14,13 @@ from .primitives import Axes, listed
 def tensor_of(value: Value) -> TensorType:
     assert isinstance(value.type, TensorType)
     return value.type
+
+
+def constant_of(value: Value) -> Array | None:
+    """Of a plain value that a constant gives."""
+    producer = value.producer
+    dense = producer.attributes.get("value") if producer and producer.name == "stablehlo.constant" else None
+    return dense.array if isinstance(dense, Dense) and dense.type == value.type else None
 
 
 class Emitting:
@@ -52,8 +59,10 @@ class Emitting:
     def broadcast(self, operand: Value, like: Value, axes: Sequence[int]) -> Value:
         """To the shape of `like`, in which the operand's axes are `axes`."""
         type = _of(like, tensor_of(operand).element.storage)
-        if type.rank == len(axes):
+        if type.rank == len(axes) and tensor_of(operand).shape == type.shape:
             return operand
+        if type.is_static and not axes and (data := constant_of(operand)) is not None:
+            return self.builder.constant(data, type.shape)
         if type.is_static:
             return self.builder.op("broadcast_in_dim", [operand], type, broadcast_dimensions=integers(axes))
         sizes = [

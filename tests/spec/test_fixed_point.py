@@ -56,7 +56,7 @@ def edge_values(draw, storage, count):
 def results(text, arithmetic, *arguments):
     """From both engines and from the lowered program, which must agree."""
     found = [qreduce.run(text, *arguments, arithmetic=arithmetic, engine=engine)[0].tolist() for engine in ENGINES]
-    assert found[0] == found[1]
+    assert found[0] == found[1] == qreduce.run(qreduce.lower(text, arithmetic=arithmetic), *arguments)[0].tolist()
     return found[0]
 
 

@@ -1,0 +1,1 @@
+"""Plain StableHLO with the same bits: no quantized types, no promotion, no batch norm. Start at `program`."""
