@@ -8,13 +8,14 @@ from .program import Operation
 from .types import F64, UI32, FunctionType
 
 plain_form(
-    """chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.cosh chlo.erf chlo.erf_inv chlo.erfc
-    chlo.lgamma chlo.sinh chlo.square"""
+    """chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.bessel_i1e chlo.conj chlo.cosh chlo.digamma
+    chlo.erf chlo.erf_inv chlo.erfc chlo.is_inf chlo.is_neg_inf chlo.is_pos_inf chlo.lgamma chlo.sinh chlo.square
+    chlo.tan exp2 fma log2"""
 )
 
 
-@adapter("chlo.next_after")
-def _next_after(items: Cursor, op: Operation) -> FunctionType:
+@adapter("chlo.mulhi", "chlo.next_after", "chlo.polygamma", "chlo.zeta")
+def _binary(items: Cursor, op: Operation) -> FunctionType:
     op.operands = items.values()
     add_attributes(op, items.dictionary())
     items.expect("COLON")

@@ -1,9 +1,7 @@
 """What the elementwise ops compute on plain element types. Callers silence NumPy's float warnings."""
 
-import math
 from collections.abc import Callable
 from functools import cache, partial
-from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -11,7 +9,11 @@ import numpy as np
 
 from ..dialect.rounding import round_to_float
 from ..dialect.types import SCALAR_TYPES, Array, ScalarType
+from .complex_functions import COMPLEX_FUNCTIONS
+from .complex_functions import make_complex as make_complex
 from .conversion import from_bits, native_dtype, to_bits, total_order_key, widen
+from .real_functions import REAL_FUNCTIONS
+from .rounding_errors import fused_multiply_add
 
 Elementwise: TypeAlias = Callable[..., Any]
 
@@ -24,18 +26,17 @@ def arithmetic(name: str, type: ScalarType) -> Elementwise:
     if type.is_integer:
         if name in _ON_BITS:
             return lambda *operands: from_bits(_ON_BITS[name](type.bits, *[to_bits(x, type) for x in operands]), type)
-        return _through(native_dtype(type), _INTEGER[name], type)
-    if name == "next_after":  # a step of the type itself
-        return np.nextafter
+        return _through(native_dtype(type), partial(_mulhi, type.bits) if name == "mulhi" else _INTEGER[name], type)
+    if name in _OF_THE_TYPE:
+        return partial(_OF_THE_TYPE[name], type)
     exact = _FLOAT if type.kind == "float" else _COMPLEX
     if name in exact:
         # f32 has over twice the digits of any narrower type, so rounding twice changes nothing for these.
         return _through(native_dtype(type), exact[name], type)
     # Rounded from f64, a result does not depend on which f32 routines the machine has.
     if type.kind == "float":
-        return _through(np.dtype(np.float64), _TRANSCENDENTAL[name], type)
-    function = _COMPLEX_TRANSCENDENTAL.get(name) or _TRANSCENDENTAL[name]
-    return _through(np.dtype(np.complex128), function, type.part if name == "abs" else type)
+        return _through(np.dtype(np.float64), partial(_contiguous, REAL_FUNCTIONS[name]), type)
+    return _through(np.dtype(np.complex128), COMPLEX_FUNCTIONS[name], type.part if name == "abs" else type)
 
 
 def _through(dtype: np.dtype[Any], function: Elementwise, result: ScalarType) -> Elementwise:
@@ -47,6 +48,11 @@ def _through(dtype: np.dtype[Any], function: Elementwise, result: ScalarType) ->
         return round_to_float(wide, result.dtype) if result.kind == "float" else wide.astype(result.dtype)
 
     return widened
+
+
+def _contiguous(function: Elementwise, *operands: Array) -> Any:
+    """On other layouts, NumPy may take a routine with other last bits."""
+    return function(*[np.asarray(operand, order="C") for operand in operands])
 
 
 ON_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}  # what these ops mean on i1
@@ -77,6 +83,16 @@ def _integer_divide(lhs: Array, rhs: Array) -> Array:
 def _integer_power(base: Array, exponent: Array) -> Array:
     power = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
     return np.where((exponent < 0) & (np.abs(base) != 1), base.dtype.type(0), power)
+
+
+def _mulhi(width: int, lhs: Array, rhs: Array) -> Any:
+    """The upper half of the product."""
+    if width < 64:
+        wide = f"{lhs.dtype.kind}8"
+        return (lhs.astype(wide) * rhs.astype(wide) >> width).astype(lhs.dtype)
+    (a, b), (c, d) = ((x >> 32, x & 0xFFFFFFFF) for x in (lhs, rhs))
+    middle = a * d + ((b * d >> 32) & 0xFFFFFFFF)
+    return a * c + (middle >> 32) + (b * c + (middle & 0xFFFFFFFF) >> 32)
 
 
 _INTEGER: dict[str, Elementwise] = {
@@ -132,6 +148,7 @@ _FLOAT: dict[str, Elementwise] = {
     **_RING,
     "abs": np.abs,
     "ceil": np.ceil,
+    "conj": np.positive,
     "divide": np.divide,
     "floor": np.floor,
     "maximum": partial(_float_extreme, np.maximum, np.bitwise_and),
@@ -145,62 +162,23 @@ _FLOAT: dict[str, Elementwise] = {
 }
 
 
-def _logistic(x: Array) -> Any:
-    return 1 / (1 + np.exp(-x))
+def _next_after(type: ScalarType, x: Array, toward: Array) -> Array:
+    """NumPy's f16 keeps `x` where the two are equal, which shows in the sign of a zero."""
+    return np.where(x == toward, toward, np.nextafter(x, toward))
 
 
-def _each(function: Callable[[float], float], x: Array) -> Array:
-    return np.fromiter(map(function, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
-
-
-def _erf_inv(x: float) -> float:
-    if not abs(x) < 1:
-        return x * math.inf if abs(x) == 1 else math.nan
-    y = -NormalDist().inv_cdf((1 - abs(x)) / 2) / math.sqrt(2)
-    if abs(x) < 0.5:  # 1 - x has lost digits, which one step of Newton's method brings back
-        y -= (math.erf(y) - abs(x)) * math.sqrt(math.pi) / 2 * math.exp(y * y)
-    return math.copysign(y, x)
-
-
-def _lgamma(x: float) -> float:
-    try:
-        return math.lgamma(x)
-    except (ValueError, OverflowError):  # at a pole, or beyond f64
-        return math.inf
-
-
-_TRANSCENDENTAL: dict[str, Elementwise] = {
-    **{name: getattr(np, f"arc{name[1:]}") for name in ("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh")},
-    "cbrt": np.cbrt,
-    "cosh": np.cosh,
-    "cosine": np.cos,
-    "erf": partial(_each, math.erf),
-    "erf_inv": partial(_each, _erf_inv),
-    "erfc": partial(_each, math.erfc),
-    "exponential": np.exp,
-    "exponential_minus_one": np.expm1,
-    "lgamma": partial(_each, _lgamma),
-    "log": np.log,
-    "log_plus_one": np.log1p,
-    "logistic": _logistic,
-    "power": np.power,
-    "rsqrt": lambda x: np.divide(1, np.sqrt(x)),
-    "sine": np.sin,
-    "sinh": np.sinh,
-    "tan": np.tan,
-    "tanh": np.tanh,
-}
-
-
-def make_complex(real: Array, imag: Array) -> Array:
-    result = np.empty(np.broadcast_shapes(real.shape, imag.shape), np.result_type(real.dtype, np.complex64))
-    result.real, result.imag = real, imag
-    return result
+_OF_THE_TYPE: dict[str, Elementwise] = {"fma": fused_multiply_add, "next_after": _next_after}
 
 
 def _complex_multiply(lhs: Array, rhs: Array) -> Array:
     # NumPy's own may fuse a product into the sum, on some machines and for some lengths.
     return make_complex(lhs.real * rhs.real - lhs.imag * rhs.imag, lhs.real * rhs.imag + lhs.imag * rhs.real)
+
+
+def _complex_square(z: Array) -> Array:
+    """The difference of the squares would cancel, and overflow early."""
+    x, y = z.real, z.imag
+    return make_complex(np.where(np.isfinite(x) & (np.abs(x) == np.abs(y)), 0, (x - y) * (x + y)), 2 * (x * y))
 
 
 def _lexicographic(direction: str, lhs: Array, rhs: Array) -> Any:
@@ -210,25 +188,11 @@ def _lexicographic(direction: str, lhs: Array, rhs: Array) -> Any:
 
 _COMPLEX: dict[str, Elementwise] = {
     **_RING,
+    "conj": np.conj,
     "maximum": lambda lhs, rhs: np.where(_lexicographic("GT", lhs, rhs), lhs, rhs),
     "minimum": lambda lhs, rhs: np.where(_lexicographic("LT", lhs, rhs), lhs, rhs),
     "multiply": _complex_multiply,
-    "square": lambda x: _complex_multiply(x, x),
-}
-
-
-def _complex_sign(x: Array) -> Array:
-    unit = make_complex(x.real / np.abs(x), x.imag / np.abs(x))
-    return np.where(np.isnan(x), complex(math.nan, math.nan), np.where(x == 0, 0j, unit))
-
-
-_COMPLEX_TRANSCENDENTAL: dict[str, Elementwise] = {
-    "abs": np.abs,
-    "atan2": lambda y, x: -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y)),
-    "cbrt": lambda x: np.cbrt(np.abs(x)) * np.exp(1j * np.angle(x) / 3),
-    "divide": np.divide,
-    "sign": _complex_sign,
-    "sqrt": np.sqrt,
+    "square": _complex_square,
 }
 
 _DIRECTIONS: dict[str, Elementwise] = {

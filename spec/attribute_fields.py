@@ -1,16 +1,13 @@
 """The rows of an op's input table that are attributes, in each of the spellings that MLIR has had."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ..dialect.attributes import Attribute, Dense, DenseArray, Elided, Enum, Number, Opaque, Record, Symbol
 from ..dialect.diagnostics import abbreviated
 from ..dialect.printer import attribute_text
 from ..dialect.types import F32, I1, I32, I64, Array, ScalarType
-from .signature import Field, Malformed
-
-if TYPE_CHECKING:
-    from .op import Op
+from .signature import Field, Malformed, Owner
 
 T = TypeVar("T")
 
@@ -29,14 +26,14 @@ class AttributeField(Field[T]):
         """The name in the text, where that is not the standard's."""
         return self._key or self.name
 
-    def fallback(self, op: "Op") -> T | None:
+    def fallback(self, op: Owner) -> T | None:
         return self.default
 
     @abstractmethod
     def decode(self, attribute: Attribute) -> T | None:
         """None if the attribute has another form."""
 
-    def read(self, op: "Op") -> T:
+    def read(self, op: Owner) -> T:
         attribute = self._find(op)
         value = self.fallback(op) if attribute is None else self.decode(attribute)
         if value is not None:
@@ -46,9 +43,10 @@ class AttributeField(Field[T]):
         shown = attribute.type if isinstance(attribute, Dense) else attribute_text(attribute)
         raise Malformed(f"{self.key} must be {self.description}, but is {abbreviated(str(shown), 80)}")
 
-    def _find(self, op: "Op") -> "Attribute | None":
+    def _find(self, op: Owner) -> "Attribute | None":
         if self.within is None:
-            return op.operation.attributes.get(self.key)
+            attribute: Attribute | None = op.operation.attributes.get(self.key)
+            return attribute
         entry = getattr(op, self.within.name).fields.get(self.key)
         if isinstance(entry, tuple):
             return DenseArray(I64, entry)
@@ -66,7 +64,7 @@ class Numbers(AttributeField[Record]):
     def decode(self, attribute: Attribute) -> Record | None:
         return attribute if isinstance(attribute, Record) and attribute.name == self.record else None
 
-    def read(self, op: "Op") -> Record:
+    def read(self, op: Owner) -> Record:
         record = super().read(op)
         known = [field.key for field in op.attribute_fields if field.within is self]
         for key in record.fields:
@@ -114,7 +112,7 @@ class AnyNumber(AttributeField[float]):
 class Flag(AttributeField[bool]):
     description = "true or false"
 
-    def fallback(self, op: "Op") -> bool:
+    def fallback(self, op: Owner) -> bool:
         return False
 
     def decode(self, attribute: Attribute) -> bool | None:
@@ -145,8 +143,8 @@ class PerAxis(Integers):
 
     omitted = 1
 
-    def fallback(self, op: "Op") -> tuple[int, ...]:
-        return (self.omitted,) * op.window_rank
+    def fallback(self, op: Owner) -> tuple[int, ...]:
+        return (self.omitted,) * int(op.window_rank)
 
 
 class PerAxisFlags(PerAxis):

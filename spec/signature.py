@@ -2,16 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeAlias, TypeVar, overload
 
 from ..dialect.program import Region
 from ..dialect.types import ElementType, QuantizedType, TensorType, Type
 from .constraints import Findings, Unevaluable
 
-if TYPE_CHECKING:
-    from .op import Op
-
 T = TypeVar("T")
+Owner: TypeAlias = Any  # the `Op` that a field is read from, whose module imports this one
 
 
 class Malformed(Exception):
@@ -33,8 +31,8 @@ class Field(ABC, Generic[T]):
     @overload
     def __get__(self, op: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, op: "Op", owner: type) -> T: ...
-    def __get__(self, op: "Op | None", owner: type) -> Any:
+    def __get__(self, op: Owner, owner: type) -> T: ...
+    def __get__(self, op: Owner, owner: type) -> Any:
         if op is None:
             return self
         try:
@@ -44,9 +42,9 @@ class Field(ABC, Generic[T]):
         return value
 
     @abstractmethod
-    def read(self, op: "Op") -> T: ...
+    def read(self, op: Owner) -> T: ...
 
-    def faults(self, op: "Op") -> Findings:
+    def faults(self, op: Owner) -> Findings:
         try:
             op.__dict__[self.name] = self.read(op)
         except Malformed as fault:
@@ -96,14 +94,17 @@ class Slot(Field[T]):
         noun = f"{'' if self.rank is None else f'rank-{self.rank} '}tensor"
         return f"{f'any number of {noun}s' if self.is_variadic else f'a {noun}'} of {self.elements} elements"
 
-    def tensors(self, op: "Op") -> tuple[TensorType, ...]:
+    def types(self, op: Owner) -> tuple[Type, ...]:
+        return tuple(op.types_in(self))
+
+    def tensors(self, op: Owner) -> tuple[TensorType, ...]:
         types = op.types_in(self)
         tensors = tuple([type for type in types if isinstance(type, TensorType)])
         if len(tensors) != len(types):
             raise Unevaluable
         return tensors
 
-    def faults(self, op: "Op") -> Findings:
+    def faults(self, op: Owner) -> Findings:
         for i, type in enumerate(op.types_in(self)):
             if not isinstance(type, TensorType):
                 wanted = "be a ranked tensor"
@@ -117,14 +118,14 @@ class Slot(Field[T]):
 
 
 class Tensor(Slot[TensorType]):
-    def read(self, op: "Op") -> TensorType:
+    def read(self, op: Owner) -> TensorType:
         return self.tensors(op)[0]
 
 
 class Tensors(Slot[tuple[TensorType, ...]]):
     is_variadic = True
 
-    def read(self, op: "Op") -> tuple[TensorType, ...]:
+    def read(self, op: Owner) -> tuple[TensorType, ...]:
         return self.tensors(op)
 
 
@@ -133,10 +134,10 @@ class AnyValue(Slot[Type]):
 
     description = "any value"
 
-    def read(self, op: "Op") -> Type:
-        return op.types_in(self)[0]
+    def read(self, op: Owner) -> Type:
+        return self.types(op)[0]
 
-    def faults(self, op: "Op") -> Findings:
+    def faults(self, op: Owner) -> Findings:
         return iter(())
 
 
@@ -144,21 +145,21 @@ class AnyValues(Slot[tuple[Type, ...]]):
     is_variadic = True
     description = "any number of values"
 
-    def read(self, op: "Op") -> tuple[Type, ...]:
-        return op.types_in(self)
+    def read(self, op: Owner) -> tuple[Type, ...]:
+        return self.types(op)
 
-    def faults(self, op: "Op") -> Findings:
+    def faults(self, op: Owner) -> Findings:
         return iter(())
 
 
 class Body(Field[Region]):
     description = "a region"
 
-    def read(self, op: "Op") -> Region:
+    def read(self, op: Owner) -> Region:
         position = op.region_fields.index(self)
         if position >= len(op.operation.regions):
             raise Malformed(f"the region {self.name} is missing")
-        region = op.operation.regions[position]
+        region: Region = op.operation.regions[position]
         if not region.operations:
             raise Malformed(f"the region {self.name} is empty")
         if region.terminator is None:
@@ -169,9 +170,9 @@ class Body(Field[Region]):
 class Bodies(Field[list[Region]]):
     description = "any number of regions"
 
-    def read(self, op: "Op") -> list[Region]:
+    def read(self, op: Owner) -> list[Region]:
         if not all(region.operations for region in op.operation.regions):
             raise Malformed(f"one of the {self.name} is empty")
         if not all(region.terminator for region in op.operation.regions):
             raise Unevaluable
-        return op.operation.regions
+        return list(op.operation.regions)

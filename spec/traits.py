@@ -27,6 +27,12 @@ class Traits:
     picks: bool = False  # each element of the result is one of the operands'
     divides: bool = False  # by its last operand, which has a pole at zero
     shifts: bool = False  # by its last operand, which the standard defines only from 0 up to the width
+    is_sum: bool = False  # it adds or subtracts its operands
+    is_power: bool = False  # its first operand to the second: monotone in each while the first is above zero
+    leaves_remainder: bool = False  # of a division: it has the dividend's sign, and is smaller than the divisor
+    counts_bits: bool = False  # its result lies from 0 to the width
+    by_parts: bool = False  # on complex numbers it only moves, compares, negates or adds the parts
+    slope: float = math.inf  # the most by which it changes as its one operand changes by 1
     may_wrap: bool = False
     on_integers: Callable[..., Any] | None = None  # on integers that have no limits
     domain: tuple[float, float] = (-math.inf, math.inf)  # of its operands, beyond which it gives NaN

@@ -12,7 +12,7 @@ from ..op import Op
 from ..pointwise import Pointwise
 from ..predicates import has_element, have_same_element
 from ..signature import COMPLEX, FLOAT, PER_TENSOR, SIGNED, Tensor
-from ..traits import OPAQUE, Traits
+from ..traits import Traits
 from .elementwise import Arithmetic, no_implicit_broadcast
 from .rules import Rule, holds, require, same_element, same_shape, tensors
 
@@ -34,7 +34,7 @@ class Abs(Arithmetic, name="abs"):
 class Real(Pointwise, name="real"):
     """The real part of each element."""
 
-    traits = Traits(is_monotone=True)
+    traits = Traits(is_monotone=True, by_parts=True)
     operand = Tensor("i1", FLOAT | COMPLEX)
 
     def on_plain_values(self) -> Elementwise:
@@ -44,7 +44,7 @@ class Real(Pointwise, name="real"):
 class Imag(Pointwise, name="imag"):
     """The imaginary part of each element, which is 0 for a float."""
 
-    traits = Traits(is_monotone=True)
+    traits = Traits(is_monotone=True, by_parts=True)
     operand = Tensor("i1", FLOAT | COMPLEX)
 
     def on_plain_values(self) -> Elementwise:
@@ -74,7 +74,7 @@ class _Part(Tensor):
 class Complex(Pointwise, name="complex"):
     """Makes complex numbers from their real and imaginary parts."""
 
-    traits = OPAQUE
+    traits = Traits(by_parts=True)
     lhs = _Part("i1")
     rhs = _Part("i2")
 

@@ -91,21 +91,22 @@ def _quotient(x: int, y: int) -> int:
 
 
 _UNIT, _POSITIVE, _QUARTER_TURNS = (-1, 1), (0, math.inf), (-math.pi / 2, math.pi / 2)
-_MONOTONE, _BITWISE, _PICKS = Traits(is_monotone=True), Traits(is_bitwise=True), Traits(is_monotone=True, picks=True)
+_MONOTONE, _BITWISE = Traits(is_monotone=True), Traits(is_bitwise=True)
+_PICKS = Traits(is_monotone=True, picks=True, by_parts=True)
 
 _UNARY: list[tuple[str, Elements, Traits]] = [
     ("ceil floor round_nearest_afz round_nearest_even", _REAL, _MONOTONE),
     ("cbrt chlo.asinh chlo.sinh", _INEXACT, function()),
-    ("exponential", _INEXACT, function(image=_POSITIVE)),
+    ("exponential exp2", _INEXACT, function(image=_POSITIVE)),
     ("exponential_minus_one", _INEXACT, function(image=(-1, math.inf))),
-    ("log", _INEXACT, function(domain=_POSITIVE)),
+    ("log log2", _INEXACT, function(domain=_POSITIVE)),
     ("log_plus_one", _INEXACT, function(domain=(-1, math.inf))),
     ("logistic", _INEXACT, function(image=(0, 1))),
     ("tanh", _INEXACT, function(image=_UNIT)),
     ("rsqrt", _INEXACT, replace(function(domain=_POSITIVE), divides=True)),
     ("sqrt", _INEXACT, Traits(accuracy="rounded", is_monotone=True, domain=_POSITIVE)),
-    ("cosine sine", _INEXACT, function(monotone=False, image=_UNIT)),
-    ("tan", _INEXACT, function(monotone=False)),
+    ("cosine sine", _INEXACT, replace(function(monotone=False, image=_UNIT), slope=1)),
+    ("tan chlo.tan", _INEXACT, function(monotone=False)),
     ("chlo.acos", _INEXACT, function(domain=_UNIT, image=(0, math.pi))),
     ("chlo.acosh", _INEXACT, function(domain=(1, math.inf), image=_POSITIVE)),
     ("chlo.asin", _INEXACT, function(domain=_UNIT, image=_QUARTER_TURNS)),
@@ -115,19 +116,23 @@ _UNARY: list[tuple[str, Elements, Traits]] = [
     ("chlo.erf", _REAL, function(image=_UNIT)),
     ("chlo.erfc", _REAL, function(image=(0, 2))),
     ("chlo.erf_inv", _REAL, function(domain=_UNIT)),
-    ("chlo.lgamma", _REAL, function(monotone=False)),
-    ("negate", _NUMERIC, replace(_ring(operator.neg), accuracy="exact")),
+    ("chlo.lgamma chlo.digamma", _REAL, function(monotone=False)),
+    ("chlo.bessel_i1e", _REAL, function(monotone=False, image=(-0.25, 0.25))),
+    ("chlo.conj", FLOAT | COMPLEX, Traits(is_monotone=True, by_parts=True)),
+    ("negate", _NUMERIC, replace(_ring(operator.neg), accuracy="exact", by_parts=True)),
     ("chlo.square", _NUMERIC, _ring(lambda x: x * x)),
     ("sign", SIGNED | _INEXACT, Traits(is_monotone=True, on_integers=lambda x: (x > 0) - (x < 0), image=_UNIT)),
-    ("count_leading_zeros popcnt", INTEGER, OPAQUE),
+    ("count_leading_zeros popcnt", INTEGER, Traits(counts_bits=True)),
     ("not", BOOLEAN | INTEGER, _BITWISE),
 ]
 _BINARY: list[tuple[str, Elements, Traits]] = [
-    ("subtract", _NUMERIC, _ring(operator.sub)),
+    ("subtract", _NUMERIC, replace(_ring(operator.sub), is_sum=True, by_parts=True)),
     ("multiply", NOT_PER_AXIS, _ring(operator.mul, "one")),
     ("divide", _NUMERIC, Traits(accuracy="rounded", is_monotone=True, divides=True, on_integers=_quotient)),
-    ("remainder", _NUMERIC, Traits(divides=True)),
-    ("power", _NUMERIC, function(monotone=False)),
+    ("remainder", _NUMERIC, Traits(divides=True, leaves_remainder=True)),
+    ("power", _NUMERIC, replace(function(monotone=False), is_power=True)),
+    ("chlo.polygamma chlo.zeta", FLOAT, function(monotone=False)),
+    ("chlo.mulhi", INTEGER, Traits(is_commutative=True)),
     ("atan2", _INEXACT, function(monotone=False, image=(-math.pi, math.pi))),
     ("chlo.next_after", FLOAT, OPAQUE),
     ("maximum", NOT_PER_AXIS, _monoid(replace(_PICKS, on_integers=max), "least")),
@@ -154,12 +159,13 @@ for _operands, _table in (("operand", _UNARY), ("lhs rhs", _BINARY)):
     for _names, _elements, _traits in _table:
         for _name in _names.split():
             _define(_name, _operands, _elements, _traits)
+_define("fma", "a b c", FLOAT, function())  # qreduce rounds it once, but a backend may round the product too
 
 
 class Add(Arithmetic, name="add"):
     """Adds each pair of elements; on booleans it is `or`. On quantized values it is dequantize-op-quantize."""
 
-    traits = _ring(operator.add, "zero")
+    traits = replace(_ring(operator.add, "zero"), is_sum=True, by_parts=True)
     lhs = Tensor("i1", ANY)
     rhs = Tensor("i2", ANY)
     result = Tensor(None, ANY)
@@ -228,6 +234,21 @@ class IsFinite(Pointwise, name="is_finite"):
 require(IsFinite, c1=same_shape("x result"))
 
 
+class _IsInfinite(Pointwise):
+    traits = Traits(is_monotone=True)
+    operand = Tensor("i1", FLOAT)
+    result = Tensor(None, BOOLEAN)
+    test: Elementwise
+
+    def on_plain_values(self) -> Elementwise:
+        return lambda operand: self.test(widen(operand, self.operand.element.storage))
+
+
+for _name, _test in (("is_inf", np.isinf), ("is_neg_inf", np.isneginf), ("is_pos_inf", np.isposinf)):
+    _members = {"test": staticmethod(_test), "__doc__": "Whether each element is such an infinity."}
+    require(type(_name, (_IsInfinite,), _members, name=f"chlo.{_name}"), c1=same_shape("operand result"))
+
+
 class Convert(Pointwise, name="convert"):
     """Converts each element. Integers wrap, floats round to nearest even, and floats saturate in an integer type."""
 
@@ -266,7 +287,7 @@ require(
 class Compare(Pointwise, name="compare"):
     """Compares each pair of elements. Quantized values are compared as the numbers that they stand for."""
 
-    traits = Traits(is_monotone=True)
+    traits = Traits(is_monotone=True, by_parts=True)
     lhs = Tensor("i1")
     rhs = Tensor("i2")
     comparison_direction = Choice("i3", "EQ NE GE GT LE LT")
@@ -313,7 +334,7 @@ def _scalar_or_same_shape(name: str, other: str) -> Rule:
 class Select(Pointwise, name="select"):
     """Takes each element from `on_true` or `on_false`, as `pred` says."""
 
-    traits = Traits(moves=slice(1, None), is_monotone=True, picks=True)
+    traits = Traits(moves=slice(1, None), is_monotone=True, picks=True, by_parts=True)
     pred = Tensor("i1", BOOLEAN)
     on_true = Tensor("i2")
     on_false = Tensor("i3")

@@ -84,7 +84,7 @@ FUNCTIONS = {
     "log_plus_one": "log1p",
     **{name: name for name in ("cbrt", "log", "sqrt", "tan", "tanh")},
     **{f"chlo.{name}": name for name in ("acos", "asin", "asinh", "atan", "atanh", "cosh", "sinh")},
-    **{f"chlo.{name}": name for name in ("erf", "erfc", "lgamma")},
+    **{f"chlo.{name}": name for name in ("erf", "erfc")},
 }
 
 
