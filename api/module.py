@@ -14,12 +14,13 @@ from ..dialect.parser import parse_source
 from ..dialect.printer import print_programs
 from ..dialect.program import Program
 from ..dialect.source import Source
-from ..files.reading import decoded, read_source
+from ..files.programs import source_of
+from ..files.reading import display_name, read_whole
 from ..spec.process_grid import DeclaredGrid
 from ..verifier.lints.silencing import without_silenced
 from ..verifier.verify import declared_grid, verify_program
 
-Text: TypeAlias = str | bytes | os.PathLike[str]
+Text: TypeAlias = str | bytes | bytearray | os.PathLike[str]
 
 
 class Module:
@@ -43,7 +44,10 @@ class Module:
 
 
 def parse(text: Text, *, name: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Module:
-    """Read StableHLO from a string, from bytes or from a `pathlib.Path`. Diagnostics give `name` as the file."""
+    """Read StableHLO from a string, from bytes or from a `pathlib.Path`. Diagnostics give `name` as the file.
+
+    With the `jax` extra, it may also be bytecode, a serialized `jax.export` or HLO text.
+    """
     source = _source(text, name, limits)
     programs, faults = parse_source(source, limits)
     if faults:
@@ -62,7 +66,10 @@ def verify(
     """Every error and warning, in the order of the text. Bad text gives diagnostics, and raises nothing."""
     faults: list[Diagnostic] = []
     if not isinstance(module, Module):
-        source = _source(module, None, limits)
+        try:
+            source = _source(module, None, limits)
+        except ParseError as error:
+            return error.diagnostics
         programs, faults = parse_source(source, limits)
         module = Module(source, programs)
     grid = given_grid(replicas, partitions)
@@ -109,9 +116,7 @@ def given_grid(replicas: int | None, partitions: int | None) -> DeclaredGrid:
 
 def _source(text: Text, name: str | None, limits: Limits) -> Source:
     if isinstance(text, os.PathLike):
-        source = read_source(os.fspath(text), limits)
-        source.name = name or source.name
-        return source
-    if not isinstance(text, str | bytes):
+        return source_of(read_whole(os.fspath(text), limits), name or display_name(os.fspath(text)), limits)
+    if not isinstance(text, str | bytes | bytearray):
         raise InputError(f"a program is a Module, text, bytes or a pathlib.Path, not {type(text).__name__}")
-    return Source(text if isinstance(text, str) else decoded(text), name or "<text>")
+    return source_of(bytes(text) if isinstance(text, bytearray) else text, name or "<text>", limits)

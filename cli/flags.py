@@ -68,10 +68,33 @@ def arithmetic_of(options: argparse.Namespace) -> dict[str, Any]:
     return {"arithmetic": options.arithmetic} if options.arithmetic else {}
 
 
+def _seed(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,30}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a seed; write a whole number, such as 0")
+    return int(text)
+
+
+def _dense_list(text: str) -> list[str]:
+    listed = re.fullmatch(r"\s*\[\s*(dense\s*<.*)?\]\s*", text, re.DOTALL)
+    if not listed:
+        raise argparse.ArgumentTypeError("write a list such as '[dense<1> : tensor<2xi32>, dense<0.5> : tensor<f32>]'")
+    return re.split(r",\s*(?=dense\s*<)", listed[1]) if listed[1] else []
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    """The flags that `inputs.read_call` reads."""
+    help = "the next argument: a .npy, or a literal such as '[1, 2]' or '2xi8=1 2'; a .npz of the next several; "
+    help += "or a .safetensors of arguments by name. Repeat it for more"
+    parser.add_argument("--input", "-i", action="append", default=[], metavar="X", help=help)
+    help = "the next arguments, as stablehlo-translate takes them: '[dense<1> : tensor<2xi32>, ...]'"
+    parser.add_argument("--args", dest="input", action="extend", type=_dense_list, metavar="LIST", help=help)
+    help = "make up the arguments that are not given, and the constants whose data is left out"
+    parser.add_argument("--random-inputs", type=_seed, metavar="SEED", help=help)
+
+
 def add_call(parser: argparse.ArgumentParser) -> None:
     """What to run, on which arguments, on which grid and within which limits."""
-    help = "an argument: a .npy, or a literal such as '[1, 2]'; or a .npz of arguments. Repeat it for more"
-    parser.add_argument("--input", "-i", action="append", default=[], metavar="X", help=help)
+    add_inputs(parser)
     parser.add_argument("--function", metavar="F", help="the function to run (default: @main, or the only one)")
     add_arithmetic(parser)
     add_grid(parser)
@@ -79,7 +102,7 @@ def add_call(parser: argparse.ArgumentParser) -> None:
 
 
 def call_of(options: argparse.Namespace) -> dict[str, Any]:
-    """The flags of `add_call` but --input, as the API's keyword arguments."""
+    """The flags of `add_call` but those of `add_inputs`, as the API's keyword arguments."""
     return {name: getattr(options, name) for name in ("function", "replicas", "partitions")} | {
         "limits": limits_of(options),
         **arithmetic_of(options),

@@ -1,83 +1,142 @@
-"""The values of --input: files and literals."""
+"""The program and the arguments of a call, from the flags of `flags.add_inputs`."""
 
-import ast
-import math
+import argparse
 import os
-import re
-import warnings
-from collections.abc import Sequence
-from itertools import accumulate
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
-from ..dialect.diagnostics import abbreviated
-from ..dialect.errors import InputError, TextError
+from ..api.module import Module, given_grid, parse, violations
+from ..api.running import executables
+from ..dialect.diagnostics import abbreviated, counted, printable
+from ..dialect.errors import InputError
 from ..dialect.limits import Limits
-from ..dialect.literals import parse_dense, parse_hex
-from ..dialect.type_parser import parse_type
-from ..files.arrays import load_arrays
-from ..files.reading import STANDARD_INPUT
-from ..interpreter.memory import bytes_of
+from ..dialect.types import Array
+from ..files.arrays import load_arrays, load_file
+from ..files.reading import STANDARD_INPUT, display_name
+from ..interpreter.arguments import to_tensor
+from ..interpreter.executable import Executable
+from ..interpreter.naming import positions_of
+from ..interpreter.random_values import RandomValues
+from . import flags
+from .literals import FORMS, read_literal
 
-_DENSE = re.compile(r"\s*dense\s*<([^>]*)>\s*:(.*)", re.DOTALL)
-_WORDS = {"true": True, "false": False, "nan": math.nan, "inf": math.inf, "infinity": math.inf}
+
+def read_call(options: argparse.Namespace, *paths: Path) -> tuple[list[Module], list[object]]:
+    """The module in each file, and the arguments for the first one's function."""
+    inputs = Inputs(options)
+    modules = list(map(inputs.module, paths))
+    if not inputs.by_name and inputs.seed is None:
+        return modules, inputs.in_order
+    first, *_ = executables(modules[0], options.function, options.replicas, options.partitions, inputs.limits)
+    return modules, inputs.arguments(first)
 
 
 def read_inputs(inputs: Sequence[str], limits: Limits, role: str = "arg") -> list[object]:
     """The values in order. A .npz gives those of its arrays that have the `role`."""
     values: list[object] = []
     for text in inputs:
-        if dense := _DENSE.fullmatch(text):
-            values.append(_dense(dense[1].strip(), dense[2], limits))
-        elif (literal := _literal(text)) is not None:
-            values.append(literal)
-        elif text == STANDARD_INPUT or os.path.lexists(text) or text.lower().endswith((".npy", ".npz")):
-            in_use = sum(value.nbytes for value in values if isinstance(value, np.ndarray))
-            values += load_arrays(text, role, limits, in_use)
-        else:
-            forms = "[1, 2], 0.5, true or dense<1> : tensor<2xi8>"
-            raise InputError(f"{abbreviated(text)!r} is neither a file nor a literal such as {forms}")
+        literal = read_literal(text, limits)
+        values += load_arrays(_path(text), role, limits, _size(values)) if literal is None else [literal]
     return values
 
 
-def _dense(body: str, type_text: str, limits: Limits) -> object:
-    name = f"dense<{abbreviated(body)}>"
-    depth = max(accumulate((char == "<") - (char == ">") for char in type_text), default=0)
-    limits.require("nesting", depth, f"the type of {name} nests {depth:,} deep")
-    try:
-        type = parse_type(type_text, {})
-        constant = parse_hex(body[3:-1], type) if re.fullmatch(r'"0x.*"', body) else parse_dense(body, type)
-    except TextError as error:
-        raise InputError(f"cannot read {name}: {error.message}") from None
-    limits.require_memory(bytes_of(type), f"{name} : {type}")
-    return constant.array
+class Inputs:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options, self.limits = options, flags.limits_of(options)
+        self.seed: int | None = options.random_inputs
+
+    @property
+    def in_order(self) -> list[object]:
+        return self._given[0]
+
+    @property
+    def by_name(self) -> dict[str, dict[str, Array]]:
+        """For each file."""
+        return self._given[1]
+
+    def module(self, path: Path) -> Module:
+        """With random data in its elided constants, if there is a seed."""
+        module = parse(path, limits=self.limits)
+        if self.seed is None:
+            return module
+        grid = given_grid(self._options.replicas, self._options.partitions)
+        if any(found.severity == "error" for found in violations(module, grid)):
+            return module  # whoever runs it reports them
+        if count := sum(RandomValues(program, self.seed, self.limits).fill_constants() for program in module._programs):
+            filled = counted(count, "elided constant")
+            _note(f"{display_name(str(path))} has {filled}; each gets random data by its type and its order")
+        return module
+
+    def arguments(self, executable: Executable) -> list[object]:
+        """Those with names take their places, the others fill the rest in order, and a seed makes what is left."""
+        if not self.by_name and self.seed is None:
+            return self.in_order
+        name, parameters, types = f"@{executable.function.name}", executable.parameters, executable.argument_types
+        values: dict[int, object] = dict(self._named(executable))
+        free = [i for i in range(len(types)) if i not in values]
+        if len(self.in_order) > len(free):
+            left = f"{counted(len(free), 'argument')}{' left after those given by name' if values else ''}"
+            raise InputError(f"{name} has {left}, but got {len(self.in_order)}")
+        values.update(zip(free, self.in_order, strict=False))
+        if missing := free[len(self.in_order) :]:
+            is_hoisted = any(parameters[i].is_hoisted for i in missing)
+            if self.seed is None:
+                names = abbreviated(", ".join(parameters[i].names[0] for i in free), 300)
+                left = f"{counted(len(free), 'argument')} left after those given by name ({names})"
+                note = executable.hoisting_note() if any(parameters[i].is_hoisted for i in free) else ""
+                raise InputError(f"{name} has {left}, but got {len(self.in_order)}{note}")
+            if is_hoisted or (self.in_order and any(parameters[i].is_hoisted for i in free)):
+                _note(f"the inputs, given or random, also stand for constants{executable.hoisting_note()}")
+            random = RandomValues(executable.program, self.seed, self.limits)
+            values.update({i: random.argument(i, parameters[i].value, types[i]) for i in missing})
+        return [values[i] for i in range(len(types))]
+
+    def _named(self, executable: Executable) -> Iterator[tuple[int, Array]]:
+        function, parameters = f"@{executable.function.name}", executable.parameters
+        taken: dict[int, str] = {}
+        for file, arrays in self.by_name.items():
+            try:
+                positions = positions_of(arrays, parameters, function)
+            except InputError as error:
+                raise InputError(f"{file}: {error}") from None
+            for key, i in positions.items():
+                name = f"{abbreviated(key, 120)!r} in {file}"
+                if taken.setdefault(i, name) != name:
+                    raise InputError(f"{taken[i]} and {name} both fit {parameters[i].names[0]} of {function}")
+                yield i, to_tensor(arrays[key], executable.argument_types[i], name, self.limits)
+
+    @cached_property
+    def _given(self) -> tuple[list[object], dict[str, dict[str, Array]]]:
+        in_order: list[object] = []
+        by_name: dict[str, dict[str, Array]] = {}
+        for text in self._options.input:
+            if (literal := read_literal(text, self.limits)) is not None:
+                in_order.append(literal)
+                continue
+            in_use = _size(in_order) + sum(_size(list(arrays.values())) for arrays in by_name.values())
+            loaded = load_file(_path(text), "arg", self.limits, in_use)
+            if isinstance(loaded, dict):
+                by_name[display_name(text)] = loaded
+            else:
+                in_order += loaded
+        return in_order, by_name
 
 
-def _literal(text: str) -> object:
-    """None if the text is not a number or nested lists of numbers."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # a file's name may look like doubtful Python
-            return _value(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, ValueError, KeyError, RecursionError, MemoryError):
-        return None
-    except OverflowError:
-        raise InputError(f"a number in {abbreviated(text)!r} is out of range for f64; write infinity as inf") from None
+def _path(text: str) -> str:
+    if text.startswith("@") and not os.path.lexists(text):  # as IREE's tools mark a file
+        return text[1:]
+    if text == STANDARD_INPUT or os.path.lexists(text) or text.lower().endswith((".npy", ".npz", ".safetensors")):
+        return text
+    raise InputError(f"{abbreviated(text)!r} is neither a file nor a literal such as {FORMS}")
 
 
-def _value(node: ast.expr) -> object:
-    return [_value(element) for element in node.elts] if isinstance(node, ast.List) else _number(node)
+def _size(values: Sequence[object]) -> int:
+    return sum(value.nbytes for value in values if isinstance(value, np.ndarray))
 
 
-def _number(node: ast.expr) -> complex:
-    match node:
-        case ast.Constant(value=int() | float() | complex() as number):
-            if abs(number) == math.inf:
-                raise OverflowError
-            return number
-        case ast.Name(id=word):
-            return _WORDS[word.lower()]
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            return -_number(operand) if isinstance(sign, ast.USub) else _number(operand)
-        case ast.BinOp(left=real, op=ast.Add() | ast.Sub() as sign, right=ast.Constant(value=complex() as imaginary)):
-            return complex(_number(real).real, imaginary.imag if isinstance(sign, ast.Add) else -imaginary.imag)
-    raise ValueError(node)
+def _note(message: str) -> None:
+    print(f"qreduce: note: {printable(message)}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Report every violation in .mlir files, or in the folders that hold them."""
+"""Report every violation in programs, or in the folders that hold them."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 from ..api.module import verify
 from ..dialect.diagnostics import Diagnostic, abbreviated, counted, nearest
 from ..dialect.errors import InputError, LimitExceeded
+from ..files.programs import is_program
 from ..files.reading import display_name
 from . import flags
 from .status import NOT_CHECKED, status_of
@@ -21,7 +22,7 @@ _JSON_FIELDS = ("file", "line", "column", "severity", "label", "message", "help"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder of .mlir files, or - for stdin")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder of programs, or - for stdin")
     parser.add_argument("--format", choices=_FORMATS, default="text", help="how to print the findings")
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
     help = "leave out the findings with this label. Repeat it for more"
@@ -74,19 +75,15 @@ def _files(paths: Sequence[str]) -> Iterator[str | Diagnostic]:
             yield path
             continue
         errors: list[OSError] = []
-        files = []
+        files: list[str] = []
         for folder, subfolders, names in os.walk(path, onerror=errors.append):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            files += [os.path.join(folder, name) for name in sorted(names) if _is_program(name)]
+            files += filter(is_program, (os.path.join(folder, name) for name in sorted(names)))
         yield from files
         for error in errors:
             yield _not_checked(error.filename, "unreadable-file", f"cannot list {error.filename}: {error.strerror}")
         if not files and not errors:
             yield _not_checked(path, "unreadable-file", f"{path} holds no .mlir file")
-
-
-def _is_program(name: str) -> bool:
-    return name.lower().endswith(".mlir") and not name.startswith(".")  # editors and macOS leave hidden twins
 
 
 def _lint(path: str, options: argparse.Namespace) -> list[Diagnostic]:

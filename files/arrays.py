@@ -1,4 +1,4 @@
-"""Arrays in .npy and .npz files. A pickle is never loaded."""
+"""Arrays in .npy, .npz and safetensors files. A pickle is never loaded."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from ..dialect.diagnostics import abbreviated
 from ..dialect.errors import InputError
 from ..dialect.limits import Limits, byte_count
 from ..dialect.types import Array
-from . import npy
+from . import npy, safetensors
 from .reading import display_name, opened, read_rest
 from .writing import replacing
 
@@ -24,12 +24,24 @@ _OTHER_FORMATS = {
     rb"\x80[\x02-\x05]": "it is a pickle, which is never loaded; save the arrays with numpy.save or numpy.savez",
     rb"\x1f\x8b": "it is compressed with gzip; decompress it first",
     rb"versio": "it looks like a Git LFS pointer; fetch the data with `git lfs pull`",
-    rb"": "it is neither a .npy nor a .npz; save the arrays with numpy.save or numpy.savez",
+    rb"": "it is neither a .npy nor a .npz, nor safetensors; save the arrays with numpy.save or numpy.savez",
 }
 
 
 def load_arrays(path: str, role: str, limits: Limits, in_use: int = 0) -> list[Array]:
-    """The array of a .npy, or those of a .npz that have the `role`: "arg" or "result".
+    """As `load_file`, for where only an order makes sense."""
+    arrays = load_file(path, role, limits, in_use)
+    if isinstance(arrays, list) or len(arrays) == 1:
+        return arrays if isinstance(arrays, list) else list(arrays.values())
+    wanted = [f"{role}{i}" for i in range(len(arrays))]
+    if set(wanted) != set(arrays):
+        advice = f"name them {role}0, {role}1, ..."
+        raise InputError(f"cannot read {display_name(path)}: the order of its arrays is unclear; {advice}")
+    return [arrays[key] for key in wanted]
+
+
+def load_file(path: str, role: str, limits: Limits, in_use: int = 0) -> list[Array] | dict[str, Array]:
+    """The array of a .npy, those of a .npz that have the `role`, "arg" or "result", or safetensors by their keys.
 
     `in_use` is the memory that other tensors already take.
     """
@@ -41,6 +53,12 @@ def load_arrays(path: str, role: str, limits: Limits, in_use: int = 0) -> list[A
             limits.require_memory(header.nbytes, f"the array that {name} declares", in_use)
             limits.require("file_size", header.nbytes, f"{name} declares {byte_count(header.nbytes)}")
             return [npy.read_data(file, header)]
+        start += file.read(safetensors.START - len(start))
+        if safetensors.is_start(start):
+            entries = safetensors.read_header(file, start)
+            limits.require_memory(size := sum(entry.nbytes for entry in entries), f"what {name} declares", in_use)
+            limits.require("file_size", size, f"{name} declares {byte_count(size)}")
+            return safetensors.read_data(file, entries)
         if not start.startswith(_ZIP_MAGICS):
             raise npy.Unreadable(next(why for magic, why in _OTHER_FORMATS.items() if re.match(magic, start)))
         with zipfile.ZipFile(file if file.seekable() else io.BytesIO(read_rest(file, name, limits, start))) as archive:

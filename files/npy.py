@@ -67,13 +67,7 @@ def read_header(stream: IO[bytes]) -> Header:
 
 def read_data(stream: IO[bytes], header: Header) -> Array:
     """The array, in native byte order. It is read in place, so it is in memory once."""
-    raw = np.empty(header.nbytes, np.uint8)
-    filled = 0
-    while filled < raw.size and (chunk := stream.read(min(_CHUNK, raw.size - filled))):
-        raw[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
-        filled += len(chunk)
-    if filled < raw.size:
-        raise Unreadable(f"it is truncated: its header declares {byte_count(raw.size)}, but {filled:,} bytes follow")
+    raw = read_bytes(stream, header.nbytes)
     if stream.read(1):
         raise Unreadable("more follows the array that its header declares; save several arrays with numpy.savez")
     code = header.descr.lstrip("<>|=")
@@ -83,6 +77,17 @@ def read_data(stream: IO[bytes], header: Header) -> Array:
         np.minimum(raw, 1, out=raw)  # NumPy's arithmetic is wrong on any other byte
     values = raw.view(ml_dtypes.float8_e5m2 if code == "f1" else code)
     return values.reshape(header.shape, order="F" if header.is_fortran else "C")
+
+
+def read_bytes(stream: IO[bytes], count: int) -> Array:
+    raw = np.empty(count, np.uint8)
+    filled = 0
+    while filled < raw.size and (chunk := stream.read(min(_CHUNK, raw.size - filled))):
+        raw[filled : filled + len(chunk)] = np.frombuffer(chunk, np.uint8)
+        filled += len(chunk)
+    if filled < raw.size:
+        raise Unreadable(f"it is truncated: its header declares {byte_count(raw.size)}, but {filled:,} bytes follow")
+    return raw
 
 
 def write_array(stream: IO[bytes], array: Array) -> None:

@@ -30,12 +30,15 @@ def display_name(path: str) -> str:
 
 
 def read_source(path: str, limits: Limits) -> Source:
-    name = display_name(path)
+    return Source(decoded(read_whole(path, limits)), display_name(path))
+
+
+def read_whole(path: str, limits: Limits) -> bytes | memoryview:
     with opened(path, limits) as file:
         if path == STANDARD_INPUT or (size := os.fstat(file.fileno()).st_size) < _CHUNK:
-            return Source(decoded(read_rest(file, name, limits)), name)
+            return read_rest(file, display_name(path), limits)
         data = np.empty(size, np.uint8).data  # NumPy asks for large pages, which fill far sooner
-        return Source(decoded(data[: cast(io.BufferedReader, file).readinto(data)]), name)
+        return data[: cast(io.BufferedReader, file).readinto(data)]
 
 
 @contextmanager

@@ -1,14 +1,15 @@
 """A function of a verified program, ready to run on arrays."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from ..dialect.diagnostics import counted
+from ..dialect.diagnostics import abbreviated, counted
 from ..dialect.errors import InputError, LimitExceeded, Unsupported
 from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.program import Function, Program
-from ..dialect.types import Array, QuantizedType, TensorType, TupleType, Type, shape_text, types_text
+from ..dialect.types import TOKEN, Array, QuantizedType, TensorType, TupleType, Type, shape_text, types_text
 from ..spec.collective import Collective
 from ..spec.companions.parallel import ManualComputation, RunParallel
 from ..spec.companions.sources import PartitionId, ReplicaId
@@ -17,8 +18,10 @@ from ..spec.process_grid import DeclaredGrid, Grid
 from .arguments import to_tensor
 from .evaluator import Frame
 from .memory import OUT_OF_MEMORY, Memory, owner_of
+from .naming import Parameter, parameter_of
 from .options import Options
 from .plan import Plan, why_unrunnable
+from .probes import with_probes
 
 
 class Executable:
@@ -38,19 +41,37 @@ class Executable:
         self.argument_types = [self._outer(type) for type in _leaves(function.type.inputs)]
         self.result_types = [self._outer(type) for type in _leaves(function.type.outputs)]
 
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        """One for each of `argument_types`."""
+        assert self.function.body is not None
+        rows = zip(self.function.body.arguments, self.function.argument_attributes, strict=True)
+        return [parameter_of(value, own, self.program) for value, own in rows for _ in _leaves([value.type])]
+
+    def hoisting_note(self) -> str:
+        """What to add to a message about missing arguments, if JAX has made some of constants."""
+        if not (hoisted := [str(i) for i, parameter in enumerate(self.parameters) if parameter.is_hoisted]):
+            return ""
+        which = f"argument{'s' * (len(hoisted) > 1)} {abbreviated(', '.join(hoisted))}"
+        return (
+            f". JAX has hoisted constants that the function closes over into {which} (jax.const), so their data is "
+            "not in the text. Pass them too, or keep them inside: use jax.export.export(jitted)(*args).mlir_module(), "
+            "or set JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS=0"
+        )
+
     def accepted(self, arguments: Sequence[object], limits: Limits = DEFAULT_LIMITS) -> list[Array]:
         """The arguments as read-only arrays of their types."""
         name, types = f"@{self.function.name}", self.argument_types
         note = f", with a leading axis for the {self.grid.size} processes" if self.grid else ""
         if len(arguments) != len(types):
             wanted = f"{counted(len(types), 'argument')}{f' {types_text(tuple(types))}{note}' if types else ''}"
-            raise InputError(f"{name} takes {wanted}, but got {len(arguments)}")
+            raise InputError(f"{name} takes {wanted}, but got {len(arguments)}{self.hoisting_note()}")
         names = [f"argument {i} of {name}{note and note + ','}" for i in range(len(types))]
         return [to_tensor(*row, limits) for row in zip(arguments, types, names, strict=True)]
 
     def run(self, arguments: Sequence[object], options: Options) -> list[Array]:
         """The results, which share memory with nothing."""
-        grid = self.grid or Grid()
+        grid, options = self.grid or Grid(), with_probes(options, self.plan)
         options.limits.require("processes", grid.size, f"the grid has {grid.size:,} processes")
         arrays = self.accepted(arguments, options.limits)
         memory = Memory(options.limits)
@@ -86,7 +107,7 @@ class Executable:
         seen = set(pending)
         while pending:
             for instruction in self.plan.instructions[pending.pop()]:
-                if isinstance(instruction.op, Collective | ReplicaId | PartitionId):
+                if isinstance(instruction.op, Collective | ReplicaId | PartitionId) or instruction.op.reads_the_grid:
                     return True
                 if not isinstance(instruction.op, ManualComputation | RunParallel):  # these start their own
                     regions = set(self.plan.regions_run_by(instruction.op)) - seen
@@ -104,7 +125,11 @@ def _leaves(types: Sequence[Type]) -> Iterator[TensorType]:
 
 
 def nested(arrays: Iterator[Array], types: Sequence[Type]) -> list[Datum]:
-    return [tuple(nested(arrays, type.elements)) if isinstance(type, TupleType) else next(arrays) for type in types]
+    """A token takes no array."""
+    return [
+        tuple(nested(arrays, type.elements)) if isinstance(type, TupleType) else () if type == TOKEN else next(arrays)
+        for type in types
+    ]
 
 
 def flattened(data: Sequence[Datum]) -> Iterator[Array]:

@@ -177,8 +177,8 @@ _OWN = [
     ),
     _entry(
         "foreign-format",
-        "The file is StableHLO text.",
-        "MLIR bytecode, HLO text and archives are not read. The message says how to get text. The exit status is 2.",
+        "The file is a program that can be read.",
+        "Bytecode, a serialized jax.export and HLO text must be whole, and need the jax extra. The exit status is 2.",
     ),
     _entry(
         "unreadable-file",

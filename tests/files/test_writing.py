@@ -57,6 +57,11 @@ def test_a_signal_while_writing(folder, monkeypatch, number):
     assert_untouched(folder)
 
 
+# jax warns of any fork once another test has started its threads.
+forks = pytest.mark.filterwarnings("ignore:os.fork:RuntimeWarning")
+
+
+@forks
 def test_no_room_for_the_file(folder):
     def leave_little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 17, 1 << 17))
@@ -129,6 +134,7 @@ def test_full_output_streams(folder):
         assert process("run", "missing.mlir", stderr=full).returncode == 2
 
 
+@forks
 def test_messages_stay_out_of_the_output_when_stderr_is_closed(folder):
     done = process("lint", "p.mlir", preexec_fn=lambda: os.close(2))
     assert (done.returncode, done.stdout) == (0, "")

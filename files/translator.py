@@ -1,0 +1,80 @@
+"""The worker process in which jaxlib turns bytecode or HLO text into StableHLO text."""
+
+import re
+import sys
+from contextlib import suppress
+from typing import Any
+
+import jaxlib.version
+from jaxlib import _jax
+from jaxlib.mlir import ir, passmanager
+from jaxlib.mlir._mlir_libs import _jax_mlir_ext
+from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
+
+from ..dialect.errors import InputError
+from ..dialect.limits import GIB
+from .hlo import stablehlo_of
+from .programs import REFUSED
+
+_PLACE = re.compile(r'^.*?error: (?:(?:"-"|-):[0-9]+:[0-9]+: |unknown: )?')
+
+
+def serve() -> None:
+    """Reads the file from standard input, and writes the text to standard output."""
+    format, memory, seconds = sys.argv[2:]
+    _limit(DATA=int(memory) + 2 * GIB, CPU=int(seconds), CORE=0)  # jaxlib's own needs come on top
+    try:
+        text, status = translated(sys.stdin.buffer.read(), is_hlo=format == "HLO text"), 0
+    except InputError as error:
+        text, status = str(error), REFUSED
+    except MemoryError:
+        text, status = "it is corrupt, or needs more than --max-memory", REFUSED
+    sys.stdout.buffer.write(text.encode(errors="replace"))
+    sys.exit(status)
+
+
+def translated(data: bytes, *, is_hlo: bool) -> str:
+    with context() as made:
+        made.allow_unregistered_dialects = True
+        module = stablehlo_of(data.decode()) if is_hlo else _from_bytecode(data, made)
+        return module if isinstance(module, str) else str(module.operation.get_asm(enable_debug_info=True))
+
+
+def context() -> Any:
+    """With every dialect that an exporter's StableHLO comes with."""
+    made, registry = ir.Context(), ir.DialectRegistry()
+    _jax_mlir_ext.register_dialects(registry)
+    made.append_dialect_registry(registry)
+    made.load_all_available_dialects()
+    for register in (chlo.register_dialect, mhlo.register_mhlo_dialect, sdy.register_dialect):
+        register(made)
+    stablehlo.register_dialect(made)
+    stablehlo.register_interpreter_dialect(made)
+    stablehlo.register_stablehlo_passes()
+    with made:  # jaxlib has no call that loads the quant dialect, but this pass depends on it
+        passmanager.PassManager.parse("builtin.module(vhlo-legalize-to-stablehlo)").run(ir.Module.parse("").operation)
+    return made
+
+
+def _from_bytecode(data: bytes, context: Any) -> Any:
+    try:
+        module = ir.Module.parse(data)
+        if any(op.operation.name.startswith("vhlo.") for op in module.body.operations):
+            return _jax.mlir.deserialize_portable_artifact(data, context)
+        return module
+    except (ir.MLIRError, RuntimeError, ValueError) as error:
+        lines = str(error).splitlines() or [""]
+        said = _PLACE.sub("", next((line for line in lines if "error: " in line), lines[0]))
+        causes = f"it is cut short, corrupt, invalid or newer than jaxlib {jaxlib.version.__version__}"
+        raise InputError(f"{causes} ({said})") from None
+
+
+def _limit(**bounds: int) -> None:
+    with suppress(ImportError):  # Windows has no such limits
+        import resource
+
+        for name, bound in bounds.items():
+            kind = getattr(resource, f"RLIMIT_{name}")
+            soft, hard = resource.getrlimit(kind)
+            with suppress(ValueError, OSError, OverflowError):
+                resource.setrlimit(kind, (bound if soft == resource.RLIM_INFINITY else min(bound, soft), hard))
