@@ -9,7 +9,7 @@ from ..dialect.types import Array
 from ..interpreter.executable import Executable
 from ..interpreter.options import Options
 from ..spec.fixed_point import STANDARD, checked_arithmetic
-from ..spec.process_grid import UNKNOWN_GRID
+from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid
 from ..spec.schedules import parse_schedule
 from ..transforms.arithmetic import with_arithmetic
 from ..verifier.verify import declared_grid
@@ -52,9 +52,8 @@ def executables(
         raise InputError(f"function must be a name, not {function!r}")
     key = function, grid, checked_arithmetic(arithmetic)
     if key not in module._executables:
-        if errors := [found for found in violations(module, grid) if found.severity == "error"]:
-            raise InvalidProgram(errors)
-        entries = [(with_arithmetic(program, arithmetic), entry.name) for program, entry in _entries(module, function)]
+        found = verified_entries(module, function, grid)
+        entries = [(with_arithmetic(program, arithmetic), entry.name) for program, entry in found]
         module._executables[key] = [
             Executable(program, program.functions[name], declared_grid(program, grid), on_grid=grid != UNKNOWN_GRID)
             for program, name in entries
@@ -77,7 +76,10 @@ def only_executable(
     return first
 
 
-def _entries(module: Module, name: str | None) -> list[tuple[Program, Function]]:
+def verified_entries(module: Module, name: str | None, grid: DeclaredGrid) -> list[tuple[Program, Function]]:
+    """The function of each program that has it. Unlike an executable, it may hold ops that qreduce cannot run."""
+    if errors := [found for found in violations(module, grid) if found.severity == "error"]:
+        raise InvalidProgram(errors)
     programs = [program for program in module._programs if program.functions]
     if not programs:
         raise InputError(f"{module._source.name} has no function to run")

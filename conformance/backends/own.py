@@ -24,7 +24,7 @@ class Own(Backend):
 def _answer(request: Request) -> Answer:
     try:
         if request.arguments is not None:
-            return Answer("done", results=tuple(run(request.text, *request.arguments)))
+            return Answer("done", results=tuple(run(request.text, *request.arguments, arithmetic=request.arithmetic)))
         if errors := [found for found in verify(request.text) if found.severity == "error"]:
             reason = f"{errors[0].message} [{errors[0].label}]"
             return Answer("rejected", reason, labels=tuple(error.label for error in errors))

@@ -17,6 +17,7 @@ class Request(NamedTuple):
 
     text: str
     arguments: tuple[Array, ...] | None = None
+    arithmetic: str = "standard"  # for qreduce's own backend; any other has the arithmetic that it has
 
 
 class Answer(NamedTuple):
