@@ -6,15 +6,15 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import IO
+from contextlib import ExitStack, contextmanager
+from typing import IO, BinaryIO
 
 from ..dialect.diagnostics import abbreviated
 from ..dialect.errors import InputError
 from ..dialect.limits import Limits, byte_count
 from ..dialect.types import Array
 from . import npy, safetensors
-from .reading import display_name, opened, read_rest
+from .reading import STANDARD_INPUT, display_name, opened, read_rest
 from .writing import replacing
 
 _NUMBERED = re.compile(r"(arg|result)(0|[1-9][0-9]*)")
@@ -47,32 +47,79 @@ def load_file(path: str, role: str, limits: Limits, in_use: int = 0) -> list[Arr
     """
     name = display_name(path)
     with opened(path, limits) as file, _reading(name):
-        start = file.read(len(npy.MAGIC))
-        if start == npy.MAGIC:
-            header = npy.read_header(file)
-            limits.require_memory(header.nbytes, f"the array that {name} declares", in_use)
-            limits.require("file_size", header.nbytes, f"{name} declares {byte_count(header.nbytes)}")
-            return [npy.read_data(file, header)]
-        start += file.read(safetensors.START - len(start))
-        if safetensors.is_start(start):
-            entries = safetensors.read_header(file, start)
-            limits.require_memory(size := sum(entry.nbytes for entry in entries), f"what {name} declares", in_use)
-            limits.require("file_size", size, f"{name} declares {byte_count(size)}")
-            return safetensors.read_data(file, entries)
-        if not start.startswith(_ZIP_MAGICS):
-            raise npy.Unreadable(next(why for magic, why in _OTHER_FORMATS.items() if re.match(magic, start)))
-        with zipfile.ZipFile(file if file.seekable() else io.BytesIO(read_rest(file, name, limits, start))) as archive:
-            members = _members_for(role, archive)
-            size = 0
-            for member in members:
-                with _array_in(archive, member, name) as (_, header):
-                    size += header.nbytes
-            limits.require_memory(size, f"what {name} declares, once decompressed,", in_use)
-            arrays = []
-            for member in members:
-                with _array_in(archive, member, name) as (stream, header):
-                    arrays.append(npy.read_data(stream, header))
-            return arrays
+        contents = _contents(file, name, limits, in_use)
+        if not isinstance(contents, zipfile.ZipFile):
+            return contents
+        with contents as archive:
+            return _read_members(archive, _members_for(role, archive), name, limits, in_use)
+
+
+@contextmanager
+def named_arrays(path: str, limits: Limits) -> Iterator[Mapping[str, Array]]:
+    """The arrays of a .npz or of safetensors, by their whole keys. Those of a .npz are read when they are asked for."""
+    name = display_name(path)
+    with ExitStack() as stack:
+        with opened(path, limits) as file, _reading(name):
+            # A file of its own, as `opened` would take an error of the caller's for one in reading.
+            own = stack.enter_context(open(path, "rb")) if path != STANDARD_INPUT and file.seekable() else file
+            contents = _contents(own, name, limits, 0)
+            if isinstance(contents, list):
+                raise npy.Unreadable("it is a .npy, whose array has no name; save the arrays with numpy.savez")
+        yield contents if isinstance(contents, dict) else _Archive(stack.enter_context(contents), name, limits)
+
+
+class _Archive(Mapping[str, Array]):
+    def __init__(self, archive: zipfile.ZipFile, name: str, limits: Limits) -> None:
+        self._archive, self._name, self._limits = archive, name, limits
+        self._members = {m.filename.removesuffix(".npy"): m for m in archive.infolist() if m.filename.endswith(".npy")}
+
+    def __getitem__(self, key: str) -> Array:
+        return _read_members(self._archive, [self._members[key]], self._name, self._limits, 0)[0]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._members
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+
+def _contents(
+    file: BinaryIO, name: str, limits: Limits, in_use: int
+) -> list[Array] | dict[str, Array] | zipfile.ZipFile:
+    """Of a .npy, of safetensors or of a .npz."""
+    start = file.read(len(npy.MAGIC))
+    if start == npy.MAGIC:
+        header = npy.read_header(file)
+        limits.require_memory(header.nbytes, f"the array that {name} declares", in_use)
+        limits.require("file_size", header.nbytes, f"{name} declares {byte_count(header.nbytes)}")
+        return [npy.read_data(file, header)]
+    start += file.read(safetensors.START - len(start))
+    if safetensors.is_start(start):
+        entries = safetensors.read_header(file, start)
+        limits.require_memory(size := sum(entry.nbytes for entry in entries), f"what {name} declares", in_use)
+        limits.require("file_size", size, f"{name} declares {byte_count(size)}")
+        return safetensors.read_data(file, entries)
+    if not start.startswith(_ZIP_MAGICS):
+        raise npy.Unreadable(next(why for magic, why in _OTHER_FORMATS.items() if re.match(magic, start)))
+    return zipfile.ZipFile(file if file.seekable() else io.BytesIO(read_rest(file, name, limits, start)))
+
+
+def _read_members(
+    archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], name: str, limits: Limits, in_use: int
+) -> list[Array]:
+    size = 0
+    for member in members:
+        with _array_in(archive, member, name) as (_, header):
+            size += header.nbytes
+    limits.require_memory(size, f"what {name} declares, once decompressed,", in_use)
+    arrays = []
+    for member in members:
+        with _array_in(archive, member, name) as (stream, header):
+            arrays.append(npy.read_data(stream, header))
+    return arrays
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from support import assert_same_bits, command, tensor
 import qreduce
 from qreduce.dialect.limits import DEFAULT_LIMITS
 from qreduce.dialect.types import SCALAR_TYPES
-from qreduce.files.arrays import load_arrays
+from qreduce.files.arrays import load_arrays, named_arrays
 
 X = np.arange(6, dtype=np.int32).reshape(2, 3)
 
@@ -182,3 +182,12 @@ def test_arrays_come_through_a_pipe(monkeypatch, save):
     with open(read) as pipe:
         monkeypatch.setattr("sys.stdin", pipe)
         assert_same_bits(load_arrays("-", "arg", DEFAULT_LIMITS)[0], X)
+
+
+def test_arrays_by_their_whole_keys_are_read_one_at_a_time(tmp_path):
+    np.savez(tmp_path / "t.npz", **{"@f/%0": X, "large": np.zeros(999)})
+    with named_arrays(str(tmp_path / "t.npz"), qreduce.Limits(memory=999)) as arrays:
+        assert list(arrays) == ["@f/%0", "large"] and "large" in arrays and "%0" not in arrays
+        assert_same_bits(arrays["@f/%0"], X)
+        with pytest.raises(qreduce.LimitExceeded):
+            arrays["large"]
