@@ -6,7 +6,7 @@ import numpy as np
 
 from ..dialect.errors import InvalidProgram
 from ..dialect.program import Value
-from ..dialect.types import QuantizedType, Shape, TensorType, TupleType, Type, shape_text
+from ..dialect.types import TOKEN, QuantizedType, Shape, TensorType, TupleType, Type, shape_text
 from ..spec.constraints import Finding
 from ..spec.execution import Datum
 from ..spec.op import Op
@@ -64,6 +64,8 @@ def typed(datum: Datum, value: Value, op: Op) -> Datum:
 def _mismatch(datum: Datum, type: Type) -> str | None:
     if isinstance(type, TupleType):
         return next(filter(None, map(_mismatch, datum, type.elements)), None)
+    if type == TOKEN:
+        return None
     assert isinstance(type, TensorType)
     assert datum.dtype == type.element.dtype, f"computed {datum.dtype} for {type}"
     if merged([type.shape, datum.shape]) is not None:

@@ -13,7 +13,7 @@ from ..dialect.types import Array, TensorType
 from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
 from ..spec.companions.control_flow import While
-from ..spec.execution import Computation, Datum, Invoke, Launch
+from ..spec.execution import Computation, Datum, Invoke, Launch, Transfer
 from ..spec.op import Control, Op
 from ..spec.process_grid import Grid, ProcessId
 from ..spec.schedules import Schedule
@@ -25,7 +25,7 @@ from .kernels.scalars import on_scalars
 from .memory import OUT_OF_MEMORY, SMALL, Memory, bytes_of
 from .options import Options
 from .plan import Plan
-from .processes import Arrival, Coroutine, advance, run_grid
+from .processes import Arrival, Coroutine, Post, advance, run_grid
 from .rendezvous import arrival_at, sharing
 
 _LANES_A_STEP = 1 << 14  # one element of this many windows takes about as long as a turn of a loop
@@ -73,7 +73,7 @@ class Frame:
             results = [np.empty(lanes[0].shape, dtype) for dtype in dtypes]
             for index in np.ndindex(lanes[0].shape):
                 outcome = advance([unobserved.invoke(Invoke(region, [lane[(*index, ...)] for lane in lanes]))])
-                if isinstance(outcome, Arrival):
+                if isinstance(outcome, Arrival | Post):
                     raise Unsupported(f"cannot run {outcome.op.operation.name} inside a region that works on scalars")
                 for result, element in zip(results, outcome, strict=True):
                     result[index] = element
@@ -167,6 +167,8 @@ class Frame:
                 answer = yield self.invoke(request)
             elif isinstance(request, Launch):
                 answer = self.launch(request)
+            elif isinstance(request, Transfer):
+                answer = yield Post(op, request)
             else:
                 answer = yield sharing(op, request)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..dialect.errors import Unsupported
 from ..dialect.program import Function, Operation, Program, Region, Value, values_used_by
-from ..dialect.types import TensorType, TupleType, Type, is_static
+from ..dialect.types import TOKEN, TensorType, TupleType, Type, is_static
 from ..spec.collective import Collective
 from ..spec.op import Control, Op
 from ..spec.registry import full_name, op_class
@@ -82,7 +82,7 @@ def _planned(region: Region, ops: list[Op], fed: dict[Operation, dict[int, Feed]
         needed.update(touched)
         inner = [type for r in operation.regions for type in r.type.inputs + r.type.outputs]
         has_sizes = all(map(is_static, (*op.operand_types, *op.result_types, *inner)))
-        is_deferred = not has_sizes or op.reads_operand_values or isinstance(op, Collective)
+        is_deferred = not has_sizes or op.reads_operand_values or op.reads_the_grid or isinstance(op, Collective)
         size = 0 if is_deferred else sum(map(bytes_of, op.result_types))
         is_simple = not isinstance(op, Control | Collective)
         instructions.append(Instruction(op, kernel_of(op), operands, own, last_uses, is_deferred, is_simple, size))
@@ -93,5 +93,5 @@ def why_unrunnable(type: Type) -> str | None:
     if isinstance(type, TupleType):
         return next(filter(None, map(why_unrunnable, type.elements)), None)
     if not isinstance(type, TensorType):
-        return f"{type} is neither a ranked tensor nor a tuple"
+        return None if type == TOKEN else f"{type} is not a ranked tensor, a token or a tuple"
     return f"a tensor can have {MOST_AXES} axes at most, not {type.rank}" if type.rank > MOST_AXES else None

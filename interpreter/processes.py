@@ -1,12 +1,12 @@
 """Runs the processes of a grid as coroutines that meet at collectives. The order is deterministic."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ..dialect.errors import Deadlock
-from ..spec.execution import Datum
+from ..spec.execution import Datum, Transfer
 from ..spec.op import Op
 from ..spec.process_grid import Grid, ProcessId
 
@@ -24,11 +24,19 @@ class Arrival:
     conclude: Callable[[Sequence["Arrival"]], Sequence[list[Datum]]]
 
 
-# A coroutine yields an arrival, or another coroutine whose results it needs: calls then use none of Python's stack.
-Coroutine: TypeAlias = Generator["Arrival | Coroutine", Any, list[Datum]]
+@dataclass(slots=True)
+class Post:
+    """A process sends or receives at `op`."""
+
+    op: Op
+    transfer: Transfer
 
 
-def advance(stack: list[Coroutine], answer: Any = None) -> Arrival | list[Datum]:
+# A coroutine waits, or yields another coroutine whose results it needs: calls then use none of Python's stack.
+Coroutine: TypeAlias = Generator["Arrival | Post | Coroutine", Any, list[Datum]]
+
+
+def advance(stack: list[Coroutine], answer: Any = None) -> Arrival | Post | list[Datum]:
     """Run a process until it waits or has its results."""
     while stack:
         try:
@@ -37,7 +45,7 @@ def advance(stack: list[Coroutine], answer: Any = None) -> Arrival | list[Datum]
             stack.pop()
             answer = stop.value
             continue
-        if isinstance(request, Arrival):
+        if isinstance(request, Arrival | Post):
             return request
         stack.append(request)
         answer = None
@@ -51,9 +59,21 @@ def run_grid(grid: Grid, coroutines: Sequence[Coroutine]) -> list[list[Datum]]:
     ready: deque[tuple[ProcessId, Any]] = deque((process, None) for process in stacks)
     meetings: dict[Hashable, dict[ProcessId, Arrival]] = {}
     results: dict[ProcessId, list[Datum]] = {}
+    messages: dict[Hashable, deque[list[Datum]]] = defaultdict(deque)
+    receivers: dict[Hashable, deque[tuple[ProcessId, Op]]] = defaultdict(deque)
     while ready:
         process, answer = ready.popleft()
         outcome = advance(stacks[process], answer)
+        if isinstance(outcome, Post):
+            channel, message = outcome.transfer.channel, outcome.transfer.message
+            if message is None:
+                receivers[channel].append((process, outcome.op))
+            else:
+                messages[channel].append(message)
+                ready.append((process, []))
+            if messages[channel] and receivers[channel]:
+                ready.append((receivers[channel].popleft()[0], messages[channel].popleft()))
+            continue
         if not isinstance(outcome, Arrival):
             results[process] = outcome
             continue
@@ -63,6 +83,12 @@ def run_grid(grid: Grid, coroutines: Sequence[Coroutine]) -> list[list[Datum]]:
         if len(present) == len(outcome.group):
             del meetings[key]
             ready.extend(zip(outcome.group, outcome.conclude([present[p] for p in outcome.group]), strict=True))
+    if waiting := next((queue[0] for queue in receivers.values() if queue), None):
+        process, op = waiting
+        raise Deadlock(
+            f"{op.program.place(op.operation)}: deadlock: {process_names([process])} waits at {op.label}, "
+            "but no process sends to it, and there is no host"
+        )
     if meetings:
         raise Deadlock(_who_waits(list(meetings.values()), set(results)))
     return [results[process] for process in stacks]

@@ -66,4 +66,4 @@ class Transfer:
     message: list[Datum] | None = None
 
 
-Steps: TypeAlias = Generator[Invoke | Launch | Share, list[Datum], list[Datum]]
+Steps: TypeAlias = Generator[Invoke | Launch | Share | Transfer, list[Datum], list[Datum]]
