@@ -12,7 +12,8 @@ import numpy as np
 
 from ..dialect.attributes import Dense
 from ..dialect.types import Array, ElementType, QuantizedType
-from ..spec.arithmetic import has_infinity
+from ..spec.companions.contraction import Contraction
+from ..spec.companions.elementwise import Convert
 from ..spec.companions.layout import BitcastConvert
 from ..spec.companions.sources import Constant, Iota
 from ..spec.conversion import constant
@@ -24,18 +25,17 @@ from .dataflow import Analysis, Graph, Node, moved_from
 from .fold_sites import FoldSite, FoldSites
 from .growth import growth_of
 from .intervals import (
-    HUGE,
     UNBOUNDED,
     Interval,
-    as_array,
     as_bounds,
+    finite,
     of_array,
     of_type,
     point,
+    rounded_to,
 )
+from .products import ProductSums, product_sums, weight_sides
 from .transfer import pointwise_bounds
-
-_ON_BITS = ("and", "or", "xor", "remainder", "popcnt", "count_leading_zeros", "bitcast_convert")
 
 
 class Range(NamedTuple):
@@ -47,13 +47,31 @@ class Ranges:
     def __init__(self, graph: Graph, constants: Constants, folds: FoldSites) -> None:
         self._graph, self._constants, self._folds = graph, constants, folds
         self._ranges: Analysis[Range] = Analysis(self._needs, self._derive)
+        self._sums: dict[Node, ProductSums] = {}
         self._written: dict[Dense, Interval] = {}
         self._corners: dict[Hashable, Interval | None] = {}
 
     def __getitem__(self, node: Node) -> Range:
         return self._ranges[node]
 
+    def product_sums(self, node: Node) -> ProductSums:
+        """Of a dot or a convolution. Constant weights are taken channel by channel."""
+        if node not in self._sums:
+            op = self._graph.op(node)
+            assert isinstance(op, Contraction)
+            sums = product_sums(op, self[node.inputs[0]].stored, self[node.inputs[1]].stored)
+            weighted = [
+                sums.with_weights(side, weights)
+                for side in weight_sides(op)
+                if (weights := self._constants[node.inputs[side]]) is not None and self._constants.afford(weights.size)
+            ]
+            self._sums[node] = min(weighted, key=lambda each: each.reach.magnitude, default=sums)
+        return self._sums[node]
+
     def _needs(self, node: Node) -> Sequence[Node]:
+        if issubclass(node.kind, Contraction):  # a model's float weights are not read in vain
+            lhs = self._ranges.so_far(node.inputs[0])
+            return node.inputs[: 2 if lhs and lhs.stored.magnitude < math.inf else 1]
         if node in self._folds.of:
             fold, lane = self._folds.of[node]
             return [fold.terms[lane], *fold.starts[lane : lane + 1]]
@@ -65,9 +83,11 @@ class Ranges:
         found = None
         if all(each.element.kind != "complex" for each in (node, *inputs)):
             found = self._interval(node, inputs, [operand.stored for operand in operands])
+        if found and issubclass(node.kind, Contraction) and element.kind == "quantized":
+            found = found.clipped(of_type(element))
         if found is None or not of_type(element.storage).holds(found):  # it may wrap
             return Range(of_type(element))
-        widens = node.name == "convert" or node in self._folds.of
+        widens = node.kind is Convert or issubclass(node.kind, Contraction) or node in self._folds.of
         is_widened = any(operand.is_widened for operand in operands) or (
             widens and inputs[0].element.bits < element.bits
         )
@@ -92,7 +112,14 @@ class Ranges:
             return _counted(node.tensor.shape[op.iota_dimension], node.element)
         if not operands or node.element.kind == "boolean":
             return None
-        if node.name in _ON_BITS:
+        if isinstance(op, Contraction):
+            return self.product_sums(node).result() if len(operands) == 2 else None
+        if (
+            isinstance(op, BitcastConvert)
+            or op.traits.is_bitwise
+            or op.traits.counts_bits
+            or op.traits.leaves_remainder
+        ):
             return _on_bits(node, *operands)
         assert isinstance(op, Pointwise)
         repeats = tuple(map(inputs.index, inputs))
@@ -111,7 +138,9 @@ def leaves_room(stored: Interval, element: ElementType) -> bool:
 def _counted(size: int | None, element: ElementType) -> Interval | None:
     if not size or element.is_integer:
         return Interval(0, size - 1) if size else None
-    if not has_infinity(element.expressed):
+    if element.kind == "float":
+        return rounded_to(Interval(0, size - 1), element)
+    if element.kind == "complex" or size > finite(element.expressed).high:
         return None
     first, last = (of_array(from_expressed(constant(n, element.expressed), element), element) for n in (0, size - 1))
     return first.hull(last)
@@ -137,24 +166,28 @@ def _limits(element: ElementType) -> tuple[Array, Array]:
 
 def _on_bits(node: Node, *operands: Interval) -> Interval | None:
     source, result = node.inputs[0].element, node.element
-    if node.name == "bitcast_convert":
+    if node.kind is BitcastConvert:
         if source != result and (source.bits != result.bits or "float" in (source.kind, result.kind)):
             return None
         return operands[0] if of_type(result.storage).holds(operands[0]) else of_type(result.storage)
     if not result.is_integer:
         return None
-    if node.name in ("popcnt", "count_leading_zeros"):
+    if node.traits.counts_bits:
         return Interval(0, result.bits)
-    if node.name == "remainder":
+    if node.traits.leaves_remainder:
         most = math.inf if operands[1].holds(point(0)) else operands[1].magnitude - 1
         return operands[0].hull(point(0)).clipped(Interval(-most, most))
     highs = [operand.high for operand in operands if operand.low >= 0]
-    if node.name == "and":
+    if len(operands) == 1:  # every bit is flipped
+        return Interval(*(result.min + result.max - end for end in reversed(operands[0])))
+    if node.traits.identity == "all ones":
         return Interval(0, min(highs)) if highs else None
     return Interval(0, (1 << int(max(highs)).bit_length()) - 1) if len(highs) == 2 else None
 
 
 def _folded(fold: FoldSite, lane: int, term: Interval, start: Interval | None = None) -> Interval | None:
+    if not fold.op.is_core:  # a process may get zeros in place of the result
+        return None
     growth = None if term == UNBOUNDED else growth_of(fold, lane, term, start)
     if growth is None or len(growth.types) > 1 or growth.operator == "multiply":
         return None
@@ -163,11 +196,9 @@ def _folded(fold: FoldSite, lane: int, term: Interval, start: Interval | None = 
         return None
     element = growth.accumulator
     reach = growth.reach(growth.count)
-    if element.kind == "float":  # the ends are rounded as the results are
-        ends = [end if abs(end) < HUGE else math.copysign(math.inf, end) for end in reach]
-        return of_array(as_array(ends, element), element) if has_infinity(element.expressed) else None
+    if element.kind == "float":
+        return rounded_to(reach, element)
     stored = reach.plus(point(zero_point_of(element)))
     if isinstance(element, QuantizedType):
-        is_exact = growth.digits is not None and max(reach.magnitude, stored.magnitude) < 2.0 ** (growth.digits - 3)
-        return stored.clipped(of_type(element)) if is_exact else None
+        return stored.clipped(of_type(element)) if growth.is_exact(growth.count) else None
     return stored

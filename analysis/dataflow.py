@@ -200,6 +200,10 @@ class Analysis(Generic[T]):
         self._needs, self._derive = needs, derive
         self._facts: dict[Node, T] = {}
 
+    def so_far(self, node: Node) -> T | None:
+        """So that one fact can decide whether another is needed."""
+        return self._facts.get(node)
+
     def __getitem__(self, wanted: Node) -> T:
         facts, stack = self._facts, [wanted]
         while stack:

@@ -5,11 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..dialect.types import QuantizedType
-from ..spec.arithmetic import float_info
+from ..dialect.types import Array, QuantizedType
+from ..spec.arithmetic import arithmetic, float_info
 from ..spec.conversion import native_dtype
 from ..spec.fixed_point import is_fixed_point
 from ..spec.quantization import dequantize, parameters, quantize, to_destination_type
+
+_FEW_STEPS = 512  # up to here, every pair is tried
 
 
 def rounds_back(type: QuantizedType, partial_sum: int, addend: int) -> bool:
@@ -47,6 +49,31 @@ def exact_reach(type: QuantizedType) -> int:
     return exact
 
 
+@lru_cache(maxsize=256)
+def keeps_steps(type: QuantizedType, low: int, high: int) -> bool:
+    """`rounds_back` for any tree whose values lie from `low` to `high` past the zero point, and sharp where it can be.
+
+    A warning needs that. A fast path only needs to be safe, and asks `sums_exactly`.
+    """
+    zero, scale, info = type.zero_points[0], float(type.expressed_scales[0]), float_info(type.expressed)
+    low, high = min(low, 0), max(high, 0)
+    reach = max(-low, high)
+    if rounds_back(type, reach, reach):
+        return True
+    if math.frexp(scale)[0] == 0.5 and type.expressed.bits >= 16:
+        return max(reach, -low - zero, high + zero) <= 2 << info.nmant and reach * scale <= float(info.max)
+    if high - low > _FEW_STEPS or low + zero < type.min or high + zero > type.max:
+        return False
+    steps, stored = np.arange(low, high + 1), _stored(type, low + zero, high + zero)
+    reals, exact = dequantize(stored, type), np.add.outer(steps, steps)
+    sums = quantize(arithmetic("add", type.expressed)(reals[:, None], reals), type)
+    return bool(np.all((sums == stored[np.clip(exact - low, 0, high - low)]) | (exact < low) | (exact > high)))
+
+
+def _stored(type: QuantizedType, low: int, high: int) -> Array:
+    return np.array(range(low, high + 1), native_dtype(type.storage)).astype(type.dtype)
+
+
 def sums_exactly(type: QuantizedType, low: int, high: int, addend: int) -> bool:
     """Whether no step saturates or loses a bit, if the partial sums stay from `low` to `high` past the zero point."""
     zero = type.zero_points[0]
@@ -79,7 +106,7 @@ def round_trips(type: QuantizedType, low: int, high: int) -> bool:
         return True
     if is_fixed_point(type) or high - low >= 1 << 16 or not keeps_order(type):
         return False
-    stored = np.array(range(low, high + 1), native_dtype(type.storage)).astype(type.dtype)
+    stored = _stored(type, low, high)
     return np.array_equal(quantize(dequantize(stored, type), type), stored)
 
 

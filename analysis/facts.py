@@ -1,5 +1,6 @@
 """All that is known of one program without running it."""
 
+import itertools
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,6 +14,7 @@ from .fold_sites import FoldSite, FoldSites
 from .reducers import Reducer
 
 _MOST_SLOTS = 512
+_MOST_PROOFS = 16  # each takes some milliseconds, and a model has few kinds of region
 
 
 class Facts:
@@ -22,6 +24,10 @@ class Facts:
         self.folds = FoldSites(self.graph, self.constants)
         self.ranges = Ranges(self.graph, self.constants, self.folds)
         self.searches: dict[Hashable, Any] = {}  # for counterexamples: a model repeats its regions
+        self._proofs = itertools.count()
+
+    def afford_proof(self) -> bool:
+        return next(self._proofs) < _MOST_PROOFS
 
     def captured(self, fold: FoldSite, reducer: Reducer) -> dict[Value, Array] | None:
         """What a region uses from outside. None if that is not constant, or the region is too long to try."""

@@ -10,6 +10,7 @@ from ..dialect.types import Size, TensorType
 from ..spec.batch_norm import BatchNorm
 from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
+from ..spec.companions.dot import DotProduct
 from ..spec.op import Op
 from ..spec.ops.batch_norm_inference import BatchNormInference
 from ..spec.ops.reduce import Reduce
@@ -28,6 +29,7 @@ class Count(NamedTuple):
 
     terms: int
     is_assumed: bool = False  # the text leaves it open
+    listed: int | None = None  # the members of a group that the text lists, if there may be more than those
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,17 @@ def fold_of(op: Op, result: int = 0) -> Fold | None:
     if isinstance(op, Collective) and isinstance(op, Reduction):
         return Fold(op, op.reducer, [result], [], _member_count(op))
     if isinstance(op, Contraction):
-        return Fold(op, None, [0, 1], [], _product(_sizes([op.rhs], op.summed_axes)), op.summed_axes)
+        return Fold(op, None, [0, 1], [], _product(_summed_sizes(op)), op.summed_axes)
     if isinstance(op, BatchNorm) and not isinstance(op, BatchNormInference):
         axes = [axis for axis in range(op.operand.rank) if axis != op.feature_index]
         return Fold(op, None, [0], [], _product(_sizes([op.operand], axes)), axes)
     return None
+
+
+def _summed_sizes(op: Contraction) -> list[Size]:
+    sizes = _sizes([op.rhs], op.summed_axes)
+    paired = _sizes([op.lhs], op.lhs_contracting_dimensions) if isinstance(op, DotProduct) else sizes
+    return [min((size for size in pair if size is not None), default=None) for pair in zip(sizes, paired, strict=True)]
 
 
 def _update_count(op: Scatter) -> Count:
@@ -86,10 +94,10 @@ def _product(sizes: list[Size]) -> Count:
 
 
 def _window_count(op: ReduceWindow) -> Count:
-    return Count(math.prod(map(_most_in_a_window, op.window, _sizes(op.inputs, range(op.window_rank)))))
+    return Count(math.prod(map(most_in_a_window, op.window, _sizes(op.inputs, range(op.window_rank)))))
 
 
-def _most_in_a_window(axis: WindowAxis, size: Size) -> int:
+def most_in_a_window(axis: WindowAxis, size: Size) -> int:
     """Elements of the input, as opposed to padding and holes."""
     common = math.gcd(axis.base_dilation, axis.window_dilation)
     most = -(-axis.size // (axis.base_dilation // common))
@@ -117,5 +125,5 @@ def _member_count(op: Collective) -> Count:
     members = max(map(len, op.listed_groups)) if op.ids else op.id_count
     partitions = op.grid.partitions if op.strategy == "cross_replica_and_partition" else 1
     if members is None or partitions is None:
-        return Count(max(members or 0, _ASSUMED_GROUP), is_assumed=True)
+        return Count(max(members or 0, _ASSUMED_GROUP), is_assumed=True, listed=members)
     return Count(members * partitions)

@@ -7,8 +7,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from ..dialect.types import ElementType, QuantizedType
+from ..spec.fixed_point import STANDARD, is_fixed_point
 from ..spec.ops.reduce_window import ReduceWindow
-from ..spec.quantization import scale_and_shift, to_expressed, zero_point_of
+from ..spec.quantization import parameters, scale_and_shift, to_destination_type, to_expressed, zero_point_of
+from ..spec.registry import traits_of
+from .exactness import keeps_steps
 from .fold_sites import FoldSite
 from .intervals import (
     CHECKED,
@@ -17,9 +20,11 @@ from .intervals import (
     Number,
     as_array,
     digits,
+    of_type,
     point,
     scale_of,
     spanning,
+    without_limits,
 )
 
 _ROUNDINGS = 3  # units in the last place, which dequantizing, adding and quantizing lose at most
@@ -41,7 +46,7 @@ class Growth:
 
     @property
     def is_sum(self) -> bool:
-        return self.operator in ("add", "subtract")
+        return traits_of(self.operator).is_sum
 
     @property
     def identity(self) -> Number:
@@ -60,6 +65,25 @@ class Growth:
             return self._product(1, count)
         return self.term.hull(self.start or self.term)
 
+    def loses_steps(self, count: int) -> bool:
+        """Whether the floats in which a whole accumulator computes may round a step, before it saturates."""
+        accumulator = self.accumulator
+        steps = self.exact(count).clipped(of_type(accumulator).plus(point(-zero_point_of(accumulator))))
+        floats = [digits(type.expressed) for type in self.types[1:] if type.expressed.kind == "float"]
+        if isinstance(accumulator, QuantizedType):
+            # A region that dequantizes for itself uses the float formulas under any arithmetic.
+            type = replace(accumulator, arithmetic=STANDARD) if floats else accumulator
+            if not keeps_steps(type, int(steps.low), int(steps.high)):
+                return True
+            floats = [own for own in floats if own < digits(type.expressed)]
+        return bool(floats) and not (_is_binary(accumulator) and steps.magnitude <= 1 << min(floats))
+
+    def is_exact(self, count: int) -> bool:
+        """Whether a sum, or a choice, is that of the integers until it saturates."""
+        others = [type for type in self.types[1:] if type.kind != "float"]
+        is_rescaled = any("quantized" in (type.kind, self.accumulator.kind) for type in others)
+        return self.accumulator.kind != "float" and not is_rescaled and not self.loses_steps(count)
+
     def reach(self, count: int) -> Interval:
         """`exact`, with room for what rounding can add."""
         exact = self.exact(count)
@@ -67,11 +91,12 @@ class Growth:
             return exact
         if self.operator == "multiply":
             return self._product(1 + self._product_error(), count)
-        if not self.is_sum or count + (self.start not in (None, point(0))) < 2:
+        if not self.is_sum or count + (self.start not in (None, point(0))) < 2 or self.is_exact(count):
             return exact
-        largest = exact.magnitude + abs(zero_point_of(self.accumulator))
+        term = self.term.plus(point(drift_of(self.accumulator)).hull(point(0)))
+        largest = self._sum(term, count).magnitude + abs(zero_point_of(self.accumulator))
         ulp = max(2.0 ** (math.ceil(math.log2(largest or 1)) - self.digits), math.ulp(0))
-        return self._sum(Interval(-self._rounded_up(-self.term.low, ulp), self._rounded_up(self.term.high, ulp)), count)
+        return self._sum(Interval(-self._rounded_up(-term.low, ulp), self._rounded_up(term.high, ulp)), count)
 
     def _sum(self, term: Interval, count: int) -> Interval:
         terms = term.times(Interval(min(count, 1), count))
@@ -81,13 +106,11 @@ class Growth:
         """The most that a term adds to a sum whose last place is `ulp`. To nearest, that is never over twice itself."""
         accumulator = self.accumulator
         is_whole = accumulator.kind != "float"
-        is_binary = all(math.frexp(scale_of(type))[0] == 0.5 for type in self.types)
+        is_binary = all(map(_is_binary, self.types))
         if term <= 0:
             return term
         if any(type.kind == "quantized" and scale_of(type) > scale_of(accumulator) for type in self.types):
             return 2 * term
-        if is_binary and is_whole and ulp <= 1:
-            return term
         if is_binary and not zero_point_of(accumulator):
             most = math.ceil(term / ulp) * ulp  # sums of these are exact, and rounding keeps order
         else:
@@ -109,7 +132,7 @@ class Growth:
         if largest <= 1 or self.digits is None:
             return 0
         is_whole = self.accumulator.kind != "float" and all(float(end * scale).is_integer() for end in self.term)
-        if is_whole and math.frexp(scale)[0] == 0.5 and self.exact(self.count).magnitude <= 1 << self.digits:
+        if is_whole and _is_binary(self.accumulator) and self.exact(self.count).magnitude <= 1 << self.digits:
             return 0
         to_a_step = 0.5 / largest / min(abs(end) for end in self.term if end)
         return _ROUNDINGS * 2.0**-self.digits + (to_a_step if self.accumulator.kind == "quantized" else 0)
@@ -134,6 +157,18 @@ def growth_of(fold: FoldSite, lane: int, term: Interval, start: Interval | None)
     return growth
 
 
+def drift_of(type: ElementType) -> int:
+    """What each quantization adds, where the expressed type cannot hold the zero point."""
+    if not isinstance(type, QuantizedType) or is_fixed_point(type):
+        return 0
+    rounded = float(parameters(type).converted_zero_points)
+    return int(rounded) - type.zero_points[0] if math.isfinite(rounded) else 0
+
+
+def _is_binary(type: ElementType) -> bool:
+    return math.frexp(scale_of(type))[0] == 0.5
+
+
 def _is_padded(op: ReduceWindow) -> bool:
     return any(axis.low > 0 or axis.high > 0 or axis.base_dilation > 1 for axis in op.window)
 
@@ -147,6 +182,8 @@ def _in_steps(stored: Interval, source: ElementType, accumulator: ElementType) -
 
 @lru_cache(maxsize=256)
 def _requantized(stored: Interval, source: ElementType, accumulator: QuantizedType) -> Interval:
+    if is_fixed_point(source):
+        return spanning(to_destination_type(as_array(stored, source), source, without_limits(accumulator)).tolist())
     real = to_expressed(as_array(stored, source), source)
     ends = np.nan_to_num(np.rint(scale_and_shift(real, accumulator)).astype(np.float64), nan=float(HUGE))
     return spanning(map(int, ends))

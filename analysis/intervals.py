@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..dialect.types import Array, ElementType, QuantizedType, ScalarType
+from ..dialect.types import I64, Array, ElementType, QuantizedType, ScalarType
 from ..spec.arithmetic import float_info, has_infinity
 from ..spec.conversion import native_dtype, widen
 from .bounds import Bounds
@@ -94,6 +95,13 @@ def as_array(numbers: Iterable[Number], element: ElementType) -> Array:
     return np.array(list(numbers), wide).astype(element.dtype)
 
 
+def rounded_to(exact: Interval, element: ElementType) -> Interval:
+    """The ends, rounded to a float type as the values are. What overflows to NaN is left out."""
+    ends = spanning(end if abs(end) < HUGE else math.copysign(math.inf, end) for end in exact)
+    ends = ends if has_infinity(element.storage) else ends.clipped(finite(element.storage))
+    return of_array(as_array(ends, element), element)
+
+
 def as_bounds(stored: Interval, element: ElementType, rank: int = 0) -> Bounds:
     has_limits = element.kind == "float" and not has_infinity(element.storage)
     ends = as_array(stored.clipped(finite(element.storage)) if has_limits else stored, element)
@@ -112,6 +120,15 @@ def finite(type: ScalarType) -> Interval:
 def digits(type: ScalarType) -> int:
     """The bits of a float's significand. It holds every integer up to 2 to this power."""
     return int(float_info(type).nmant) + 1
+
+
+def zero_points(element: ElementType) -> Interval:
+    return spanning(element.zero_points) if isinstance(element, QuantizedType) else point(0)
+
+
+def without_limits(type: QuantizedType) -> QuantizedType:
+    """The same scales and zero points, in storage so wide that fixed-point arithmetic does not saturate."""
+    return replace(type, storage=I64, min=-(1 << 62), max=1 << 62)
 
 
 def scale_of(element: ElementType) -> Number:

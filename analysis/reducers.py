@@ -28,6 +28,7 @@ class Operator(NamedTuple):
 
     name: str
     types: tuple[ElementType, ...]  # that the value passes through, the accumulator's first
+    written: str = ""  # the op in the text: `add` on booleans has the name `or`
 
     @property
     def traits(self) -> Traits:
@@ -132,7 +133,7 @@ class Reducer:
             return None
         if self.types[slot] is I1:
             name = ON_BOOLEANS.get(name, name)
-        return Operator(name, tuple(dict.fromkeys(types)))
+        return Operator(name, tuple(dict.fromkeys(types)), step.op.label)
 
     def _widens_in_vain(self, operator: Operator) -> bool:
         """It converts both operands, combines them and converts back, where that is the op itself."""

@@ -7,7 +7,7 @@ from ..api.questions import orders
 from ..dialect.diagnostics import printable_lines
 from ..queries.comparing import ATOL, RTOL
 from . import flags
-from .inputs import read_inputs
+from .inputs import read_call
 from .status import DONE, FOUND
 
 EXAMPLE = "qreduce orders model.mlir --input inputs.npz"
@@ -26,7 +26,7 @@ def add_tolerance(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    arguments = read_inputs(options.input, flags.limits_of(options))
-    report = orders(options.file, *arguments, rtol=options.rtol, atol=options.atol, **flags.call_of(options))
+    (module,), arguments = read_call(options, options.file)
+    report = orders(module, *arguments, rtol=options.rtol, atol=options.atol, **flags.call_of(options))
     print(printable_lines(report.reason))
     return FOUND if report.differs else DONE

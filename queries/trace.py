@@ -90,13 +90,18 @@ def _process(frame: Frame) -> str:
 
 def _step(outer: _Scope, region: Region, frame: Frame) -> str:
     op = outer.pending[-1]
-    if isinstance(op, Caller):  # the op already tells callees apart, so a name that is unfit for a path may be tamed
-        return "@" + re.sub(r"[^\w$.\-]", "_", op.callee, flags=re.ASCII)[:100]
     if isinstance(op, ManualComputation | RunParallel):
         return _process(frame)
+    outer.turns[region] += 1
+    return step_name(op, region, outer.turns[region] - 1)
+
+
+def step_name(op: Op, region: Region, turn: int) -> str:
+    """The part of a path that leads from an op into a function or one of its regions."""
+    if isinstance(op, Caller):  # the op already tells callees apart, so a name that is unfit for a path may be tamed
+        return "@" + re.sub(r"[^\w$.\-]", "_", op.callee, flags=re.ASCII)[:100]
     position = op.operation.regions.index(region)
     if isinstance(op, Case):
         return f"branches[{position}]"
     name = op.region_fields[position].name
-    outer.turns[region] += 1
-    return f"{name}[{outer.turns[region] - 1}]" if isinstance(op, While) else name
+    return f"{name}[{turn}]" if isinstance(op, While) else name

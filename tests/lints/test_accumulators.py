@@ -7,7 +7,7 @@ from lint_programs import OPS, OVERFLOW, PRECISION, body, clamp, labels, program
 from support import region
 
 import qreduce
-from qreduce.analysis.folds import _most_in_a_window
+from qreduce.analysis.folds import most_in_a_window
 from qreduce.spec.windows import WindowAxis, window_indices
 
 WIDEN = "%x = stablehlo.convert %in : (IN) -> X"
@@ -107,7 +107,7 @@ def test_ordinary_accumulators_are_not_news(op):
     assert labels(program(op, 300, "i64", reducer="multiply", init=1)) == []
     assert labels(program(op, 300, "i8", reducer="maximum", init=-128)) == []
     assert labels(program(op, 300, "i8", reducer="xor")) == []
-    assert labels(program(op, 300, "i1", init="false")) == []
+    assert labels(program(op, 300, "i1", reducer="or", init="false")) == []
     assert labels(program(op, 300, "f16", init=0.0)) == []
     assert labels(program(op, 300, "bf16", "f32", init=0.0)) == []
 
@@ -156,7 +156,7 @@ def test_padding_and_holes_are_not_terms():
         axis = WindowAxis(*fields)
         windows = [window_indices([axis], [window], [size]) for window in range(axis.num_windows(size))]
         if windows:
-            assert _most_in_a_window(axis, size) == max(len(each) - each.count(None) for each in windows), axis
+            assert most_in_a_window(axis, size) == max(len(each) - each.count(None) for each in windows), axis
 
 
 def test_an_open_size_counts_as_its_bound_or_as_65536():

@@ -10,23 +10,25 @@ import numpy as np
 from ...analysis.abstract_interpreter import leaves_room
 from ...analysis.facts import Facts
 from ...analysis.fold_sites import FoldSite
-from ...analysis.growth import Growth, growth_of
+from ...analysis.growth import Growth, drift_of, growth_of
 from ...analysis.intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning
-from ...dialect.diagnostics import counted
-from ...dialect.types import F32, F64, SCALAR_TYPES, ElementType, QuantizedType, ScalarType
+from ...dialect.types import F32, F64, I1, ElementType, QuantizedType, ScalarType
 from ...spec.conversion import widen
 from ...spec.ops.reduce import Reduce
 from ...spec.quantization import to_destination_type, zero_point_of
+from ...spec.registry import traits_of
 from .hazard import OVERFLOW, PRECISION, Hazard
+from .wording import beyond_text, many, narrowest_text, safe_text, wider_types
 from .wrapping import wrapping_hazard
-
-_NOUNS = {"add": "sum", "subtract": "difference", "multiply": "product"}
-_WIDTHS = (2, 4, 8, 16, 32, 64)
 
 
 def accumulator_hazards(fold: FoldSite, facts: Facts) -> Iterator[Hazard]:
     for lane, operator in enumerate(fold.reducer.operators):
         types = operator.types if operator else (fold.reducer.types[lane],)
+        if operator and operator.written == "add" and I1 in types:
+            if hazard := _count_in_booleans(fold, lane, facts):
+                yield hazard._replace(message=fold.place(lane) + hazard.message)
+            continue
         if all(type.kind == "float" and type.bits >= 32 for type in types) or not (operator or types[0].is_integer):
             continue
         term = facts.ranges[fold.terms[lane]]
@@ -60,52 +62,75 @@ def _overflow(fold: FoldSite, lane: int, growth: Growth, facts: Facts) -> Hazard
     exceeded = [type for type in (accumulator, *types) if not _holds(type, reach, growth)]
     if not exceeded or _constant_sum_fits(fold, lane, growth, exceeded, facts):
         return None
-    safe_counts = {type: _safe_count(growth, partial(_holds, type, growth=growth)) for type in exceeded}
+    safe_counts = {type: _safe_count(growth, partial(_fits, type, growth)) for type in exceeded}
     type = min(exceeded, key=safe_counts.__getitem__)
     needed, limits = _stored(reach, growth, type), _limits(type)
     with_rounding = "" if reach == growth.exact(growth.count) else ", with rounding,"
-    subject = _subject(fold, growth, type)
-    bits = "" if type.kind == "float" else f", which needs {_bits_text(needed, type)}"
-    outcome = "saturates" if type.kind == "quantized" else "overflows" if type.kind == "float" else "wraps"
-    wider = _narrowest(type, reach, growth)
+    wider = next((each for each in wider_types(type, needed) if _holds(each, reach, growth)), None)
     message = (
-        f"{subject} can{with_rounding} reach {needed}{bits}, but {type} holds {limits} and then {outcome}; "
-        f"{_safe_text(safe_counts[type])}, and {f'the narrowest safe type is {wider}' if wider else 'no type is safe'}"
+        f"{_subject(fold, growth, type)} can{with_rounding} reach {needed}{beyond_text(needed, type, limits)}; "
+        f"{safe_text(safe_counts[type])}, and {narrowest_text(wider if reach.magnitude < HUGE else None)}"
     )
     remedy = "use a coarser scale" if type.kind == "quantized" else "clamp the terms"
-    return Hazard(OVERFLOW, message, f"widen the accumulator, {remedy}, or combine fewer terms at a time")
+    advice = f"widen the accumulator, {remedy}, or combine fewer terms at a time"
+    if fold.count.listed is not None:
+        advice += "; if there are few partitions, say so with mhlo.num_partitions or --partitions"
+    return Hazard(OVERFLOW, message, advice)
+
+
+def _count_in_booleans(fold: FoldSite, lane: int, facts: Facts) -> Hazard | None:
+    most = facts.ranges[fold.terms[lane]].stored.magnitude * fold.count.terms
+    values = facts.constants[fold.terms[lane]] if isinstance(fold.op, Reduce) else None
+    if (
+        isinstance(fold.op, Reduce)
+        and values is not None
+        and values.dtype == bool
+        and facts.constants.afford(values.size)
+    ):
+        most = int(values.sum(tuple(fold.op.dimensions)).max())
+    if fold.starts:
+        most += facts.ranges[fold.starts[lane]].stored.low if fold.count.terms < 2 else 0
+    if most < 2:
+        return None
+    message = f"{many(fold.count, 'sum')} is kept in i1, where add is or, so any count above 0 comes out as true"
+    return Hazard(OVERFLOW, message, "convert the terms to an integer type to count them, or write or if that is meant")
 
 
 def _precision(fold: FoldSite, growth: Growth) -> Hazard | None:
     floats = [type for type in growth.types if type.expressed.kind == "float"]
     count = growth.count + (growth.start not in (None, point(0)) and fold.node.name == "scatter")
-    if not growth.is_sum or not floats or count < 2 or growth.term == point(0):
+    if not growth.is_sum or not floats or count < 2:
         return None
-    coarsest, accumulator = min((type.expressed for type in floats), key=digits), growth.accumulator
+    coarsest = min((type.expressed for type in floats), key=digits)
+    if isinstance(growth.accumulator, QuantizedType):
+        return _lost_steps(fold, growth, growth.accumulator, coarsest) if growth.loses_steps(growth.count) else None
     exact = 1 << digits(coarsest)
-    if isinstance(accumulator, QuantizedType):
-
-        def largest(steps: Interval) -> int:
-            """Both the stored integer and its distance from the zero point pass through the expressed type."""
-            stored = _stored(steps, growth, accumulator).clipped(of_type(accumulator))
-            return int(max(stored.magnitude, stored.plus(point(-zero_point_of(accumulator))).magnitude))
-
-        if (most := largest(growth.exact(growth.count))) <= exact:
-            return None
-        safe = _safe_count(growth, lambda steps: largest(steps) <= exact, exactly=True)
-        message = (
-            f"{_subject(fold, growth, accumulator)} can reach a magnitude of {most}, but each step computes in "
-            f"{coarsest}, which holds every integer only up to {exact}; {_safe_text(safe)}"
-        )
-        wider = F32 if most <= 1 << digits(F32) else F64
-        return Hazard(PRECISION, message, f"express the type in {wider}, or sum the stored values as plain integers")
-    if coarsest.bits > 16 or count <= exact:
+    if coarsest.bits > 16 or count <= exact or growth.term == point(0):
         return None
     message = (
-        f"{_many(fold, count, 'sum')} can stall in {coarsest}: once it is {exact} times the size of a term, "
-        f"adding that term changes nothing; {_safe_text(exact)}"
+        f"{many(fold.count._replace(terms=count), 'sum')} can stall in {coarsest}: once it is {exact} times the size "
+        f"of a term, adding that term changes nothing; {safe_text(exact)}"
     )
     return Hazard(PRECISION, message, "accumulate in f32, and convert the result afterwards")
+
+
+def _lost_steps(fold: FoldSite, growth: Growth, type: QuantizedType, coarsest: ScalarType) -> Hazard:
+    # Both the stored integer and its distance from the zero point pass through the expressed type.
+    stored, zero = _stored(growth.exact(growth.count), growth, type).clipped(of_type(type)), zero_point_of(type)
+    most, exact = int(max(stored.magnitude, stored.plus(point(-zero)).magnitude)), 1 << digits(coarsest)
+    if drift := drift_of(type):
+        fault = f"rounds the zero point {zero} to {zero + drift}"
+    elif most > exact:
+        fault = f"holds every integer only up to {exact}"
+    else:
+        fault = f"can lose steps at a scale of {scale_of(type):.7g}"
+    safe = _safe_count(growth, lambda count: not growth.loses_steps(count))
+    message = (
+        f"{_subject(fold, growth, type)} can reach a magnitude of {most}, but each step computes in {coarsest}, "
+        f"which {fault}; {safe_text(safe)}"
+    )
+    wider = F64 if replace(growth, types=(replace(type, expressed=F32),)).loses_steps(growth.count) else F32
+    return Hazard(PRECISION, message, f"express the type in {wider}, or sum the stored values as plain integers")
 
 
 @lru_cache(maxsize=256)
@@ -130,14 +155,16 @@ def _holds(type: ElementType, steps: Interval, growth: Growth) -> bool:
     return _limits(type).holds(_stored(steps, growth, type))
 
 
-def _safe_count(growth: Growth, is_safe: Callable[[Interval], bool], *, exactly: bool = False) -> int:
+def _fits(type: ElementType, growth: Growth, count: int) -> bool:
+    return _holds(type, growth.reach(count), growth)
+
+
+def _safe_count(growth: Growth, is_safe: Callable[[int], bool]) -> int:
     """The most terms that are safe, given that `growth.count` are not."""
     safe, unsafe = 0, growth.count
     while unsafe - safe > 1:
         middle = min((safe + unsafe) // 2, 2 * safe + 1)
-        safe, unsafe = (
-            (middle, unsafe) if is_safe((growth.exact if exactly else growth.reach)(middle)) else (safe, middle)
-        )
+        safe, unsafe = (middle, unsafe) if is_safe(middle) else (safe, middle)
     return safe
 
 
@@ -152,53 +179,19 @@ def _constant_sum_fits(fold: FoldSite, lane: int, growth: Growth, types: list[El
     stored = widen(to_destination_type(values, node.element, accumulator), accumulator.storage)
     steps = stored.astype(np.float64) - zero_point_of(accumulator)
     low, high = (side(steps, 0).sum(axis=tuple(fold.op.dimensions)) for side in (np.minimum, np.maximum))
-    reach = replace(growth, term=Interval(int(low.min()), int(high.max()))).exact(1)
-    is_exact = reach.magnitude + abs(zero_point_of(accumulator)) < 2.0 ** ((growth.digits or digits(F64)) - 3)
+    whole = replace(growth, term=Interval(int(low.min()), int(high.max())))
+    reach = whole.exact(1)
+    is_exact = whole.is_exact(1) and reach.magnitude < 2.0**50  # the sums here are in f64
     return is_exact and all(_holds(type, reach, growth) for type in types)
 
 
-def _narrowest(type: ElementType, reach: Interval, growth: Growth) -> ElementType | None:
-    """Of the type's own kind. It stays signed, and stays unsigned unless a value is negative."""
-    candidates: list[ElementType]
-    if type.kind == "float":
-        candidates = [F32, F64]
-    else:
-        prefix = "i" if _is_signed(_stored(reach, growth, type), type) else "ui"
-        storages: list[ScalarType] = [SCALAR_TYPES[f"{prefix}{bits}"] for bits in _WIDTHS if bits >= type.bits]
-        candidates = list(storages)
-        if isinstance(type, QuantizedType):  # MLIR stores these in 32 bits at most
-            candidates = [replace(type, storage=s, min=s.min, max=s.max) for s in storages if s.bits <= 32]
-    return next((each for each in candidates if reach.magnitude < HUGE and _holds(each, reach, growth)), None)
-
-
-def _is_signed(stored: Interval, type: ElementType) -> bool:
-    return type.storage.kind == "signed" or stored.low < 0
-
-
-def _bits_text(stored: Interval, type: ElementType) -> str:
-    if stored.magnitude >= HUGE // 2:
-        return "over 64 bits"
-    return counted(int(max(stored.high, -stored.low - 1, 0)).bit_length() + _is_signed(stored, type), "bit")
-
-
-def _many(fold: FoldSite, count: int, noun: str) -> str:
-    terms = "an unknown number of terms" if fold.count.is_assumed else counted(count, "term")
-    return f"a {noun} of {terms}" + (f" (taken as {count})" if fold.count.is_assumed else "")
-
-
 def _subject(fold: FoldSite, growth: Growth, type: ElementType) -> str:
-    if growth.operator not in _NOUNS:
+    if not traits_of(growth.operator).may_wrap:
         return "once converted, the values"
-    subject = f"{_many(fold, growth.count, _NOUNS[growth.operator])}, each {_stored(growth.term, growth, type)},"
+    noun = "product" if not growth.is_sum else "sum" if traits_of(growth.operator).is_commutative else "difference"
+    count = fold.count._replace(terms=growth.count)
+    subject = f"{many(count, noun)}, each {_stored(growth.term, growth, type)},"
     if growth.start is not None and growth.start != point(growth.identity):
         start = "an input" if fold.node.name == "scatter" else "an init value"
         subject += f" and {start} of {_stored(growth.start, growth, type)},"
     return f"as the accumulator stores them, {subject}" if type.kind == "quantized" else subject
-
-
-def _safe_text(count: int) -> str:
-    return (
-        "not even 1 term is safe"
-        if count == 0
-        else f"at most {counted(count, 'term')} {'is' if count == 1 else 'are'} safe"
-    )

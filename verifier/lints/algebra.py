@@ -11,14 +11,16 @@ from ...analysis.facts import Facts
 from ...analysis.fold_sites import FoldSite
 from ...analysis.growth import growth_of
 from ...analysis.intervals import of_type, point
+from ...analysis.laws import broken_triples
 from ...analysis.reducers import identity_of
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType, QuantizedType, shape_text
 from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.quantization import to_destination_type, to_expressed, zero_point_of
+from ...spec.registry import traits_of
 from .hazard import INIT, ORDER, Hazard
-from .trials import Lanes, Outcome, Trial, combinations, samples, value_text
+from .trials import Lanes, Outcome, Trial, combinations, every_pair, samples, thorough_values, value_text
 
 _MOST_PAIRS = 256
 
@@ -45,8 +47,8 @@ def _is_associative(fold: FoldSite, facts: Facts) -> bool:
     """Known without a search, rounding of floats apart."""
     names, leaves = fold.reducer.basic, fold.count.terms + isinstance(fold.op, Scatter)
     return names is not None and all(
-        type.kind != "quantized"
-        or name in ("maximum", "minimum")
+        (type.kind != "quantized" and traits_of(name).is_associative)
+        or traits_of(name).picks
         or leaves < 3
         or (name == "add" and _cannot_saturate(fold, lane, facts))
         for lane, (name, type) in enumerate(zip(names, fold.reducer.types, strict=False))
@@ -98,12 +100,14 @@ class _Search:
         self.inits = inits if len(inits) == len(fold.starts) else []
         # An element of select_and_scatter's result may get a single term, however many it can get.
         self.fewest = 1 if isinstance(fold.op, SelectAndScatter) else min(fold.count.terms, 2)
+        # A counterexample may not rest on partitions that the program may not have.
+        self.most = min(fold.count.listed or fold.count.terms, 3)
 
     def once(self, search: Callable[[Trial], Hazard | None]) -> Hazard | None:
         fold, facts = self.fold, self.facts
         ranges = tuple((node.element, facts.ranges[node].stored) for node in (*fold.terms, *fold.starts))
         values = tuple(value.tobytes() for value in (*self.inits, *self.captured.values()))
-        key = search.__name__, fold.reducer.body.key, ranges, values, self.fewest, min(fold.count.terms, 3)
+        key = search.__name__, fold.reducer.body.key, ranges, values, self.fewest, self.most
         if key not in facts.searches:
             facts.searches[key] = search(Trial(fold.reducer, self.captured))
         found: Hazard | None = facts.searches[key]
@@ -111,12 +115,27 @@ class _Search:
 
     def init(self, f: Trial) -> Hazard | None:
         """Init is tried among two terms where there are two: beside a third value, `max(|a|, |b|)` hides a sign."""
-        fold, reducer = self.fold, self.fold.reducer
-        is_basic = reducer.basic is not None
-        only_chooses = is_basic and set(reducer.basic or ()) <= {"maximum", "minimum"}
-        terms = _samples(fold, fold.terms, self.facts, with_limits=only_chooses)
+        fold, names = self.fold, self.fold.reducer.basic
+        only_picks = names is not None and all(traits_of(name).picks for name in names)
+        terms = _samples(fold, fold.terms, self.facts, with_limits=only_picks)
         inits = _converted(fold, [init.reshape(1) for init in self.inits])
-        init, *leaves = map(Outcome, combinations([inits, *[terms] * self.fewest]))
+        found = self._init(f, *map(Outcome, combinations([inits, *[terms] * self.fewest])))
+        if found or names or (values := self._thorough(inits)) is None:
+            return found
+        leaves = every_pair(values, terms)[: self.fewest]
+        return self._init(f, Outcome([np.broadcast_to(x, leaves[0][0].shape) for x in inits]), *map(Outcome, leaves))
+
+    def _thorough(self, inits: Lanes = ()) -> Lanes | None:
+        """More values than the samples: all that matter, where those are few."""
+        fold, facts = self.fold, self.facts
+        if not facts.afford_proof():
+            return None
+        ranges = [(facts.ranges[node].stored, node.element) for node in fold.terms]
+        values = thorough_values(fold.reducer, ranges, [*self.captured.values(), *inits], in_triples=not inits)
+        return values and _converted(fold, values)
+
+    def _init(self, f: Trial, init: Outcome, *leaves: Outcome) -> Hazard | None:
+        reducer = self.fold.reducer
         a, b = leaves[0], leaves[-1]
         without = f(a, b) if len(leaves) == 2 else a
         is_fair = f.is_ordinary(without) & ~np.asarray(f(a, a).met_nan | f(b, b).met_nan)
@@ -134,7 +153,7 @@ class _Search:
             }
         for form, compute in forms.items():
             outcome = compute()
-            if (i := _first(is_fair & f.differ(without, outcome, 0 if is_basic else f.tolerance))) is not None:
+            if (i := _first(is_fair & f.differ(without, outcome, 0 if reducer.basic else f.tolerance))) is not None:
                 texts = [f.text(each, i) for each in (without, a, b)]
                 example = f"{form.format(*texts)} = {f.text(outcome, i)}"
                 if "{0}" not in form:
@@ -160,11 +179,18 @@ class _Search:
 
     def order(self, f: Trial) -> Hazard | None:
         fold = self.fold
-        leaves = [_samples(fold, fold.terms, self.facts)] * min(fold.count.terms, 3)
+        leaves = [_samples(fold, fold.terms, self.facts)] * self.most
         if len(leaves) < 3 and not fold.starts:
             return None  # two members of a group make only one tree
         leaves = [_samples(fold, fold.starts, self.facts) for _ in range(3 - len(leaves))] + leaves
-        a, b, c = map(Outcome, combinations(leaves))
+        found = self._order(f, *map(Outcome, combinations(leaves)))
+        if found or self.most < 3 or (values := self._thorough()) is None:
+            return found
+        return self._order(
+            f, *map(Outcome, broken_triples(fold.reducer, fold.reducer.body.bind(self.captured), values))
+        )
+
+    def _order(self, f: Trial, a: Outcome, b: Outcome, c: Outcome) -> Hazard | None:
         left, right = f(f(a, b), c), f(a, f(b, c))
         i = _first(f.is_ordinary(left) & f.is_ordinary(right) & f.differ(left, right, f.tolerance))
         if i is None:
@@ -174,7 +200,7 @@ class _Search:
             "the region f is not associative, so the result depends on the tree that a backend picks: "
             f"{_in_stored_values(f)}f(f({x}, {y}), {z}) = {one}, but f({x}, f({y}, {z})) = {other}"
         )
-        if fold.reducer.basic:
+        if self.fold.reducer.basic:
             return Hazard(
                 ORDER, message, "each step is quantized; accumulate in a type that neither saturates nor rounds"
             )

@@ -8,6 +8,7 @@ from .accumulators import accumulator_hazards
 from .algebra import algebra_hazards
 from .hazard import Hazard
 from .masks import mask_hazards
+from .products import product_hazards
 
 
 def lint_program(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
@@ -16,7 +17,7 @@ def lint_program(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
     found = [
         (fold.node, [*accumulator_hazards(fold, facts), *algebra_hazards(fold, facts)]) for fold in facts.folds.all
     ]
-    found += [(node, [hazard]) for node, hazard in mask_hazards(facts)]
+    found += [(node, [hazard]) for node, hazard in (*product_hazards(facts), *mask_hazards(facts))]
     reported: dict[tuple[Operation, str, int], list[Hazard]] = {}
     for node, hazards in found:
         assert node.operation is not None

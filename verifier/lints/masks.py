@@ -10,15 +10,14 @@ from ...analysis.facts import Facts
 from ...analysis.intervals import Interval, point
 from ...dialect.attributes import Dense
 from ...spec.companions.dot import DotProduct
-from ...spec.companions.elementwise import ReducePrecision
+from ...spec.companions.elementwise import Clamp, ReducePrecision, Select
 from ...spec.companions.layout import BroadcastInDim
 from ...spec.companions.sources import Constant
 from ...spec.conversion import widen
 from ...spec.ops.reduce import Reduce
+from ...spec.traits import OPAQUE
 from .hazard import MASK, Hazard
 
-_BENDING = ("negate", "tanh", "clamp")
-_ARITHMETIC = ("multiply", "divide", "add", "subtract", "maximum", "minimum")
 _SMALL_BIAS = Interval(-100, 100)  # a constant beyond this may be there to mask
 _LONGEST_DETOUR = 16
 
@@ -70,6 +69,17 @@ def _is_conversion(node: Node) -> bool:
     return node.traits.is_cast or node.kind is ReducePrecision
 
 
+def _bends(node: Node) -> bool:
+    """It maps each logit on its own, and 0 to a finite number, so that a masked position keeps a weight."""
+    traits = node.traits
+    is_unary = len(node.inputs) == 1 and traits.is_monotone and traits.domain == OPAQUE.domain
+    return is_unary or node.kind is Clamp
+
+
+def _is_arithmetic(node: Node) -> bool:
+    return len(node.inputs) == 2 and node.traits.on_integers is not None and not node.traits.shifts
+
+
 def _origin(node: Node) -> Node:
     """What a value is a converted or rearranged copy of."""
     for _ in range(_LONGEST_DETOUR):
@@ -102,7 +112,7 @@ class _Masks:
 
     @staticmethod
     def _needs(node: Node) -> Sequence[Node]:
-        if _is_conversion(node) or node.name in (*_BENDING, *_ARITHMETIC, "select"):
+        if _is_conversion(node) or _bends(node) or _is_arithmetic(node) or node.kind is Select:
             return () if node.element.kind == "boolean" else node.inputs
         return moved_from(node)
 
@@ -123,15 +133,15 @@ class _Masks:
             return operands[0]
         if _is_conversion(node):
             return operands[0]
-        if node.name in _BENDING:
-            return operands[node.name == "clamp"]._replace(mask=operands[0].mask if node.name == "negate" else None)
-        if node.name == "select":
+        if _bends(node):
+            return operands[node.kind is Clamp]._replace(mask=operands[0].mask if node.name == "negate" else None)
+        if node.kind is Select:
             pred, *choices = operands
             has_zero = any(self._facts.ranges[each].stored == point(0) for each in node.inputs[1:])
             is_mask = has_zero and all(choice.is_uniform for choice in choices)
             guards_a_maximum = any(_origin(each).name in ("reduce", "maximum") for each in node.inputs[1:])
             return pred if is_mask and pred.mask else Role(may_mask=not (has_zero and guards_a_maximum))
-        if node.name in _ARITHMETIC:
+        if _is_arithmetic(node):
             return self._arithmetic(node, *operands)
         if len(operands) > 1:
             products = [operand.product for operand in operands if operand.product]

@@ -5,20 +5,22 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from ...analysis.intervals import Interval, as_array, digits, finite, number_text
+from ...analysis.laws import Lanes as Lanes
+from ...analysis.laws import compares_in_order, every_value, has_table
 from ...analysis.reducers import Reducer
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType
+from ...spec.companions.sources import Constant
 from ...spec.conversion import widen
 from ...spec.quantization import to_expressed, zero_point_of
 
-Lanes: TypeAlias = Sequence[Array]  # for each accumulator, one value for each trial
-
 _TRIALS = 2048
+_MOST_POINTS, _MOST_PAIRS = 64, 1 << 16  # of which every triple is tried, and how many pairs are
 _INTEGERS = (1, 2, 3, 0, -1, -2, 7, -5, 100)
 _FLOATS = (*_INTEGERS, 0.5, -100)
 _COMPLEX = (1, 2, 1j, 0, -1, 3 - 2j)
@@ -39,6 +41,60 @@ def samples(stored: Interval, element: ElementType, *, with_limits: bool = False
         candidates = [*(zero_point_of(element) + step for step in _INTEGERS), high, low, (low + high) // 2]
     inside = [number for number in dict.fromkeys(candidates) if stored.low <= number <= stored.high]
     return as_array(inside or [stored.low], element)
+
+
+def thorough_values(
+    reducer: Reducer, ranges: Sequence[tuple[Interval, ElementType]], known: Sequence[Array], *, in_triples: bool
+) -> list[Array] | None:
+    """For each lane, every value of its range if those are few, or one for each order if the region only compares.
+
+    Otherwise the neighbours of the `known` values and of the region's constants, at which it may behave otherwise.
+    """
+    if any(
+        step.element.kind in ("float", "complex") and step.op.traits.accuracy != "exact" for step in reducer.body.steps
+    ):
+        return None  # at the ends of a float type, overflow and underflow would pass for faults of the region
+    most = _MOST_PAIRS if not in_triples else 256 if has_table(reducer) else _MOST_POINTS
+    found = [_all_within(*each, most) for each in ranges]
+    if math.prod(most + 1 if x is None else len(x) for x in found) <= most:
+        return [x for x in found if x is not None]
+    constants = [*known, *(step.function() for step in reducer.body.steps if isinstance(step.op, Constant))]
+    few = 3 if compares_in_order(reducer) or reducer.lanes > 1 else 5
+    values = [_near(constants, *each, few) for each in ranges]
+    return values if math.prod(map(len, values)) <= (_MOST_POINTS if in_triples else 256) else None
+
+
+def _all_within(stored: Interval, element: ElementType, most: int) -> Array | None:
+    if element.kind == "complex" or (element.kind == "float" and 1 << element.bits > most):
+        return None
+    if element.kind == "float":
+        values = every_value(element)
+        return values[(widen(values, element.storage) >= stored.low) & (widen(values, element.storage) <= stored.high)]
+    low, high = map(int, stored)
+    return as_array(sorted(range(low, high + 1), key=abs), element) if high - low < most else None
+
+
+def _near(constants: Sequence[Array], stored: Interval, element: ElementType, few: int) -> Array:
+    """A few samples, and what the range has of the constants and their neighbours."""
+    simple = samples(stored, element)[:few]
+    if element.kind == "complex":
+        return simple
+    centers = [x.item() for x in constants if x.size == 1 and x.dtype.kind != "c" and math.isfinite(x.item())]
+    numbers = [
+        center + step if element.kind == "float" else int(center) + step for center in centers for step in (0, 1, -1)
+    ]
+    limits = stored.clipped(finite(element.storage)) if element.kind == "float" else stored
+    inside = [number for number in dict.fromkeys(numbers) if limits.low <= number <= limits.high]
+    return np.concatenate([simple, as_array(inside, element)])
+
+
+def every_pair(values: Lanes, simple: Lanes) -> list[Lanes]:
+    """Two leaves. Where all pairs are too many, each value meets itself and the simplest sample, on either side."""
+    points = [grid.reshape(-1) for grid in np.meshgrid(*values, indexing="ij")]
+    if (count := len(points[0])) ** 2 <= _MOST_PAIRS:
+        return [[np.repeat(x, count) for x in points], [np.tile(x, count) for x in points]]
+    pairs = [(x, np.broadcast_to(own[:1], count)) for x, own in zip(points, simple, strict=True)]
+    return [[np.concatenate([x, x, y]) for x, y in pairs], [np.concatenate([x, y, x]) for x, y in pairs]]
 
 
 def combinations(leaves: Sequence[Lanes]) -> list[Lanes]:

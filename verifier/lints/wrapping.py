@@ -12,6 +12,7 @@ from ...spec.companions.sources import Constant
 from ...spec.op import Op
 from ...spec.ops.scatter import Scatter
 from .hazard import OVERFLOW, Hazard
+from .wording import terms_text
 
 _MOST_UPDATES = 1024
 
@@ -66,5 +67,7 @@ def wrapping_hazard(
                     reached = join(reached, term)
     except _Wraps as wraps:
         message = f"{counted(count, 'term')}, each {term}, can make the region f wrap: {wraps}"
+        if fold.count.is_assumed:
+            message += f"; the op has {terms_text(fold.count)}"
         return Hazard(OVERFLOW, message, "widen the accumulator, clamp the terms, or combine fewer terms at a time")
     return None
