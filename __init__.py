@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .api.questions import diff, judge, orders
     from .api.running import run
     from .api.watching import stats, trace
+    from .conformance.bisecting import bisect
     from .conformance.explaining import explain
     from .conformance.fuzzing import fuzz
     from .conformance.runner import conform
@@ -38,6 +39,7 @@ _LAZY = {
     "lower": "api.lowering",
     **dict.fromkeys(("trace", "stats"), "api.watching"),
     **dict.fromkeys(("orders", "judge", "diff"), "api.questions"),
+    "bisect": "conformance.bisecting",
     "explain": "conformance.explaining",
     "conform": "conformance.runner",
     "fuzz": "conformance.fuzzing",
@@ -55,6 +57,7 @@ __all__ = [
     "Module",
     "ParseError",
     "Unsupported",
+    "bisect",
     "conform",
     "diff",
     "explain",

@@ -21,5 +21,9 @@ def _seconds(text: str) -> float:
 def add_workers(parser: argparse.ArgumentParser) -> None:
     help = "how many programs another backend than qreduce runs at once (default: one for each core)"
     parser.add_argument("--jobs", "-j", type=positive, metavar="N", help=help)
-    help = f"how long it may take over one program before that counts as a crash (default: {DEFAULT_TIMEOUT:g})"
-    parser.add_argument("--timeout", type=_seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS", help=help)
+    add_timeout(parser, DEFAULT_TIMEOUT)
+
+
+def add_timeout(parser: argparse.ArgumentParser, default: float) -> None:
+    help = f"how long a backend may take over one program before that counts as a crash (default: {default:g})"
+    parser.add_argument("--timeout", type=_seconds, default=default, metavar="SECONDS", help=help)

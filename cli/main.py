@@ -27,6 +27,7 @@ COMMANDS = {
     "fuzz": "compare a backend on generated programs",
     "orders": "show whether a result depends on the reduction order",
     "judge": "say whether the specification allows a backend's results",
+    "bisect": "find the op of a model that a backend gets wrong",
     "diff": "search for an input on which two programs differ",
 }
 _EPILOG = """example:

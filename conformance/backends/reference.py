@@ -10,10 +10,11 @@ from jaxlib.version import __version__
 
 from ...dialect.type_parser import parse_type
 from ...dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, ScalarType, TensorType
+from ...files.translator import context
 from ...interpreter.kernels.tiling import cores
 from ...spec.arithmetic import make_complex
 from ..literals import literal, read_literal
-from .official import context, functions, launches, rejection
+from .official import functions, launches, rejection
 from .protocol import Answer, Request
 
 VERSION = f"jaxlib {__version__}"

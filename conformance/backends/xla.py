@@ -12,8 +12,9 @@ from jaxlib.mlir import ir
 from jaxlib.version import __version__
 
 from ...dialect.types import Array
+from ...files.translator import context
 from ...spec.process_grid import Grid
-from .official import context, functions, launches, operations, rejection
+from .official import functions, launches, operations, rejection
 from .protocol import Answer, Request
 
 VERSION = f"jaxlib {__version__}"

@@ -1,0 +1,1 @@
+"""Which op of a model does a backend get wrong?"""

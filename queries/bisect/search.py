@@ -1,0 +1,145 @@
+"""The search for the op to blame."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from ...dialect.builder import Builder, program_of
+from ...dialect.diagnostics import abbreviated, counted
+from ...dialect.errors import Error, LimitExceeded
+from ...dialect.limits import TOO_DEEP
+from ...dialect.printer import print_program
+from ...dialect.program import Function, Program
+from ...dialect.types import F32, Array, TensorType, scalar_tensor
+from ...transforms.cutting import MAIN
+from ..comparing import element_name
+from .dumps import Dump
+from .exposing import first_illegal
+from .gaps import gap
+from .halving import Fusions, cause_of, fails_alike
+from .model import Blame, Model
+from .report import Bisection
+from .shrinking import shrunk
+from .steps import in_order
+from .trials import Case, Failure, Fault, Trials
+
+_FAILS = {"crash": "crashes on", "refusal": "refuses", "illegal": "gives results of another type for"}
+_MOST_LISTED = 6
+
+
+def bisect(program: Program, function: Function, arguments: Sequence[Array], trials: Trials) -> Bisection:
+    with _model(program, function, arguments, trials) as model:
+        try:
+            results = _run_as_it_is(model, function, arguments)
+        except Failure as failure:
+            return _of_failure(model, failure)
+        blame = first_illegal(model)
+        width = 0.0 if blame else gap(results, model.arrays_of(model.steps.returned))
+        if width:
+            blame = Fusions(model).search(model.steps.top, width)
+        if blame is None:
+            reason = "no op gave a result that the standard forbids"
+            if width:
+                reason += (
+                    f". With no value exposed, the results differ by {width:.2g} of their greatest magnitude, "
+                    "and halving found no ops whose bounds exclude that"
+                )
+            return _report(model, reason)
+        reason = _illegal_element(blame)
+        if others := _others(model, blame):
+            reason += f". It shows only together with {others}"
+        trials.doing = "shrinking the reproducer"
+        return _blaming(model, blame, reason, shrunk(blame.fault, trials.illegality))
+
+
+def bisect_dump(
+    program: Program, function: Function, arguments: Sequence[Array], values: Mapping[str, object], trials: Trials
+) -> Bisection:
+    with _model(program, function, arguments, trials) as model:
+        dump = Dump(model, values)
+        if blame := dump.first_illegal():
+            reason = _illegal_element(blame)
+            if others := _others(model, blame):
+                reason += f". The fault may also lie in {others}, as the values lack what is between"
+            return _blaming(model, blame, reason, blame.fault)
+        reason = "no op gave a result that the standard forbids"
+        if unread := dump.unread:
+            reason += f". {counted(len(unread), 'name')} fit no value of this run, such as {abbreviated(unread[0])}"
+        return _report(model, reason)
+
+
+@contextmanager
+def _model(program: Program, function: Function, arguments: Sequence[Array], trials: Trials) -> Iterator[Model]:
+    try:
+        model = Model(program, function, arguments, trials)
+        with closing(model.store):
+            yield model
+    except RecursionError:
+        raise LimitExceeded(f"{program.place(function.operation)}: {TOO_DEEP}") from None
+
+
+def _run_as_it_is(model: Model, function: Function, arguments: Sequence[Array]) -> list[Array]:
+    """With the attributes that a cut would lose, wherever a backend can call the function."""
+    if function.name == MAIN and all(isinstance(t, TensorType) for t in function.type.inputs + function.type.outputs):
+        return model.trials.run(Case(model.program, arguments), print_program(model.program))
+    return model.trials.run(model.case(model.steps.top, model.steps.returned))
+
+
+def _of_failure(model: Model, failure: Failure) -> Bisection:
+    builder = Builder()
+    x = builder.value(scalar_tensor(F32))
+    if fault := model.trials.failure(Case(program_of([builder.function(MAIN, [x], [x])]), [np.zeros((), np.float32)])):
+        raise Error(f"the backend {_FAILS[fault.outcome]} even a program with no op: {fault.reason}")
+    blame = cause_of(model, failure)
+    if blame is None:
+        raise Error(
+            f"the backend {_FAILS[failure.outcome]} the model, but not its ops, so the cause may be an attribute, "
+            f"an argument or a function that is never called: {failure.reason}"
+        )
+    others = _others(model, blame)
+    reason = f"the backend {_FAILS[blame.fault.outcome]} this op{f' together with {others}' if others else ''}"
+    reason += f": {blame.fault.reason}" if blame.fault.reason else ""
+    model.trials.doing = "shrinking the reproducer"
+    fault = shrunk(blame.fault, fails_alike(model, blame.fault))
+    if "!quant." in fault.case.text:
+        reason += ". If it has no quantized types, --lower gives it the same model on plain ones"
+    return _blaming(model, blame, reason, fault)
+
+
+def _illegal_element(blame: Blame) -> str:
+    verdict = blame.fault.verdict
+    assert verdict is not None
+    count = f" ({verdict.wrong:,} of its elements cannot be right)" if verdict.wrong > 1 else ""
+    return f"{element_name(blame.tensor, verdict.index or ())} is {verdict.claimed}, but {verdict.allowed}{count}"
+
+
+def _others(model: Model, blame: Blame) -> str:
+    others = [step for step in blame.steps if step is not blame.step and not step.is_constant]
+    names = [f"{step.operation.name} at line {model.place(step)[0]}" for step in others[-_MOST_LISTED:]]
+    return ", ".join(names) + (f" and {len(others) - len(names):,} more" if len(others) > len(names) else "")
+
+
+def _report(model: Model, reason: str) -> Bisection:
+    ops = tuple(model.judged[step] for step in in_order(model.judged))
+    return Bisection(reason=reason, file=model.program.source.name, ops=ops, runs=model.trials.runs)
+
+
+def _blaming(model: Model, blame: Blame, reason: str, smallest: Fault) -> Bisection:
+    step, verdict = blame.step, blame.fault.verdict
+    if verdict:
+        model.record(step, [verdict])
+    line, origin = model.place(step)
+    return replace(
+        _report(model, reason),
+        op=step.operation.name,
+        outcome=blame.fault.outcome,
+        line=line,
+        origin=origin,
+        name=step.name,
+        index=verdict.index if verdict else None,
+        reproducer=smallest.case.text,
+        arguments=tuple(map(np.array, smallest.case.arguments)),
+        results=tuple(map(np.array, smallest.results)),
+    )
