@@ -20,7 +20,7 @@ from ..files.reading import STANDARD_INPUT, display_name
 from ..interpreter.arguments import to_tensor
 from ..interpreter.executable import Executable
 from ..interpreter.naming import positions_of
-from ..interpreter.random_values import RandomValues
+from ..interpreter.random_values import ConstantKey, RandomValues
 from . import flags
 from .literals import FORMS, read_literal
 
@@ -48,6 +48,8 @@ class Inputs:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options, self.limits = options, flags.limits_of(options)
         self.seed: int | None = options.random_inputs
+        self._constants: dict[ConstantKey, Array] = {}
+        self._has_read = False
 
     @property
     def in_order(self) -> list[object]:
@@ -59,16 +61,21 @@ class Inputs:
         return self._given[1]
 
     def module(self, path: Path) -> Module:
-        """With random data in its elided constants, if there is a seed."""
+        """With random data in its elided constants, if there is a seed. A second module shares the first one's."""
         module = parse(path, limits=self.limits)
         if self.seed is None:
             return module
         grid = given_grid(self._options.replicas, self._options.partitions)
         if any(found.severity == "error" for found in violations(module, grid)):
             return module  # whoever runs it reports them
-        if count := sum(RandomValues(program, self.seed, self.limits).fill_constants() for program in module._programs):
-            filled = counted(count, "elided constant")
-            _note(f"{display_name(str(path))} has {filled}; each gets random data by its type and its order")
+        name, earlier = display_name(str(path)), set(self._constants)
+        makers = [RandomValues(program, self.seed, self.limits) for program in module._programs]
+        keys = {key for maker in makers for key in maker.fill_constants(self._constants)}
+        if self._has_read and (unpaired := sorted(keys - earlier)):
+            raise InputError(f"{name} has an elided {unpaired[0][0]} that the other lacks, so no data can stand for it")
+        if keys:
+            _note(f"{name} gets random data for {counted(len(keys), 'elided constant')}")
+        self._has_read = True
         return module
 
     def arguments(self, executable: Executable) -> list[object]:

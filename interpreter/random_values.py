@@ -4,7 +4,7 @@ import math
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from ..spec.companions.sources import Constant
 from ..spec.op import Op
 from ..spec.registry import op_class
 from .memory import bytes_of
+
+ConstantKey: TypeAlias = tuple[str, int]  # a resource's name and type, or a type and a place among those of that type
 
 _OPEN_SIZE = 4  # for each `?`
 _INDICES = 16  # a wide integer is mostly an index or a count
@@ -51,24 +53,30 @@ class RandomValues:
         """`type` is that of one tensor in `value`, with any axis for processes."""
         return self._drawn([0, position], value, type)
 
-    def fill_constants(self) -> int:
-        """Gives data to the elided ones, and counts them. Two programs get the same for the n-th one of a type."""
+    def fill_constants(self, drawn: dict[ConstantKey, Array]) -> list[ConstantKey]:
+        """Gives data to the elided ones. It comes from `drawn`, where another program has had the same key."""
         seen: Counter[str] = Counter()
+        keys = []
         for operation in (op for top in self._program.operations for region in top.regions for op in region.walk()):
             written = operation.attributes.get("value")
             if isinstance(written, Elided) and op_class(operation) is Constant:
                 (result,) = operation.results
                 assert isinstance(result.type, TensorType)
                 type = result.type.with_shape(written.type.shape)
-                seen[str(type)] += 1
-                data = self._drawn([1, zlib.crc32(str(type).encode()), seen[str(type)]], result, type)
-                data.flags.writeable = False
-                operation.attributes["value"] = Dense(written.type, data.view(written.type.element.dtype))
-        return seen.total()
+                is_named = "__elided" not in written.text and "resource" in written.text
+                name = f"{written.text} : {type}" if is_named else str(type)
+                seen[name] += 1
+                keys.append(key := (name, 0 if is_named else seen[name]))
+                if key not in drawn:
+                    drawn[key] = self._drawn([1, zlib.crc32(name.encode()), key[1]], result, type)
+                    drawn[key].flags.writeable = False
+                operation.attributes["value"] = Dense(written.type, drawn[key].view(written.type.element.dtype))
+        return keys
 
     def _drawn(self, stream: Sequence[int], value: Value, type: TensorType) -> Array:
         element, random = type.element, np.random.default_rng([self._seed, *stream])
-        shape = [_OPEN_SIZE if size is None else size for size in type.shape]
+        greatest = [_OPEN_SIZE if bound is None else min(bound, _OPEN_SIZE) for bound in type.bounds]
+        shape = [most if size is None else size for size, most in zip(type.shape, greatest, strict=True)]
         if isinstance(element, QuantizedType) and element.dimension is not None:
             shape[element.dimension] = len(element.scales)
         size = bytes_of(type.with_shape(tuple(shape)))

@@ -1,3 +1,4 @@
+import argparse
 import json
 import struct
 
@@ -5,6 +6,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 from support import command
+
+import qreduce
+from qreduce.cli.inputs import read_call
 
 DTYPES = {"float32": "F32", "bfloat16": "BF16", "float8_e4m3fn": "F8_E4M3", "int8": "I8", "bool": "BOOL"}
 
@@ -180,3 +184,23 @@ def test_a_hoisted_constant_is_explained(run):
     assert "jax.export" in run(text, weights=safetensors(x=np.int8(1)))
     assert run(text, "-i", "1", "-i", "2") == [1, 2]
     assert "jax.const" in command("run", "m.mlir", "--random-inputs", 0).err
+
+
+def test_two_programs_share_their_random_constants(tmp_path):
+    def subtracting(file, one, other, type="tensor<3xi8>"):
+        constants = [f"%{name[-1]} = stablehlo.constant dense_resource<{name}> : {type}" for name in (one, other)]
+        body = "\n".join([*constants, f"%r = stablehlo.subtract %a, %b : {type}", f"return %r : {type}"])
+        (tmp_path / file).write_text(f"func.func @main() -> {type} {{\n{body}\n}}")
+        return tmp_path / file
+
+    options = argparse.Namespace(input=[], random_inputs=0, function=None, replicas=None, partitions=None)
+    modules, _ = read_call(options, subtracting("1.mlir", "a", "b"), subtracting("2.mlir", "b", "a"))
+    first, second = (qreduce.run(module)[0].tolist() for module in modules)
+    assert first == second != [0] * 3
+    with pytest.raises(qreduce.InputError, match="the other lacks"):
+        read_call(options, tmp_path / "1.mlir", subtracting("3.mlir", "a", "folded_b"))
+
+
+def test_a_random_size_keeps_its_bound(run):
+    text = "func.func @main(%x: T) -> T { return %x : T }".replace("T", "tensor<?xf32, #stablehlo.bounds<2>>")
+    assert np.shape(run(text, "--random-inputs", 0)) == (1, 2)
