@@ -1,5 +1,6 @@
 """Bounds on values of a plain type, and the order and the equality of bits in which they are stated."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +20,25 @@ class Bounds:
     high: Array
     nan: Array  # it may be NaN, beside what lies from `low` to `high`
 
+    @property
+    def magnitude(self) -> Array:
+        """The greatest, of floats."""
+        return np.asarray(np.abs(self.low) if self.low is self.high else np.maximum(-self.low, self.high))
+
+    def map(self, function: Callable[[Array], Array]) -> "Bounds":
+        """For a function that keeps the order. Bounds that are one array stay so."""
+        low = np.asarray(function(self.low))
+        return Bounds(low, low if self.high is self.low else np.asarray(function(self.high)), self.nan)
+
     def unless(self, condition: Any, other: "Bounds") -> "Bounds":
+        if not np.any(condition) and np.shape(condition) in ((), self.low.shape):
+            return self
         pairs = (other.low, self.low), (other.high, self.high), (other.nan, self.nan)
         return Bounds(*(np.where(condition, *pair) for pair in pairs))
+
+
+def point(values: Array) -> Bounds:
+    return Bounds(values, values, np.array(False))
 
 
 def anything(type: ScalarType) -> Bounds:
@@ -37,17 +54,25 @@ def anything(type: ScalarType) -> Bounds:
 def hull(values: Array, type: ScalarType) -> Bounds:
     """The bounds of the values along the first axis."""
     if type.kind == "complex":
-        return anything(type).unless(same(values, values[0]).all(0), Bounds(values[0], values[0], np.array(False)))
-    keys, is_nan = order_key(values, type), np.asarray(values != values)
-    if is_nan.any():
-        keys = np.ma.array(keys, mask=is_nan)
-    low, high = (np.take_along_axis(values, np.asarray(at)[None], 0)[0, ...] for at in (keys.argmin(0), keys.argmax(0)))
-    return Bounds(low, high, np.asarray(is_nan.any(0) & ~is_nan.all(0)))
+        return anything(type).unless(same(values, values[0]).all(0), point(values[0]))
+    wide = widen(values, type)
+    low, high, nan = np.fmin.reduce(wide), np.fmax.reduce(wide), np.array(False)
+    if type.kind == "float":
+        nan = np.isnan(wide).any(0) & ~np.isnan(low)
+        if not (low.all() and high.all()):  # NumPy takes either of two zeros
+            is_zero, is_negative = wide == 0, np.signbit(wide)
+            minus, plus = np.array([-0.0, 0.0], wide.dtype)
+            low = np.where(low == 0, np.where((is_zero & is_negative).any(0), minus, plus), low)
+            high = np.where(high == 0, np.where((is_zero & ~is_negative).any(0), plus, minus), high)
+    return Bounds(np.asarray(low, type.dtype), np.asarray(high, type.dtype), np.asarray(nan))
 
 
 def rounded_outward(wide: Array, type: ScalarType, direction: int) -> Array:
     nearest = round_to_float(np.asarray(wide), type.dtype)
-    return np.where((wide - nearest.astype(np.float64)) * direction > 0, next_float(nearest, type, direction), nearest)
+    if nearest is wide:
+        return wide
+    is_short = wide > widen(nearest, type) if direction > 0 else wide < widen(nearest, type)
+    return np.where(is_short, next_float(nearest, type, direction), nearest)
 
 
 def next_float(values: Array, type: ScalarType, direction: int) -> Array:
@@ -79,4 +104,8 @@ def _byte_key(values: Array) -> Array:
 
 
 def same(one: Array, other: Array) -> Array:
+    one, other = np.asarray(one), np.asarray(other)
+    if one.dtype == other.dtype and one.dtype.kind == "f":
+        is_same = np.asarray(one.view(f"u{one.itemsize}") == other.view(f"u{one.itemsize}"))
+        return np.asarray(is_same | (is_nan & (other != other))) if (is_nan := one != one).any() else is_same
     return np.asarray(np.all([a == b for a, b in zip(identity_keys(one), identity_keys(other), strict=True)], axis=0))

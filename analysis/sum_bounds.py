@@ -13,6 +13,7 @@ from ..dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ..spec.arithmetic import float_info, has_infinity
 from ..spec.conversion import saturate, widen
 from ..spec.schedules import pairwise
+from .accuracy import flushable, flushes
 from .bounds import Bounds, anything
 from .exactness import exact_reach
 from .stalling import greatest_sum, least_sum
@@ -38,6 +39,12 @@ def _grain(terms: Array) -> Any:
     return np.where(terms == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponents - 53)).min(0)
 
 
+def _flushed(grain: Array, count: int, type: ScalarType) -> Any:
+    """What a backend can lose by taking subnormal terms and partial sums for zero."""
+    least = float(float_info(type).smallest_normal)
+    return np.where(grain < least, 2 * count * least, 0) if flushes(type) else 0
+
+
 def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array, Array, Array]:
     """The sum of finite f64 terms, the most by which a tree in `type` can miss it, and whether one may overflow."""
     info, steps, magnitude = float_info(type), len(terms) - 1, np.abs(terms).sum(0)
@@ -50,7 +57,7 @@ def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array,
 
     grain = _grain(terms)
     is_exact = (np.maximum(-least, greatest) <= np.ldexp(grain, info.nmant + 1)) & (magnitude <= np.ldexp(grain, 52))
-    error = np.where(is_exact, 0, error)
+    error = np.where(is_exact, 0, error) + _flushed(grain, len(terms), type)
     return terms.sum(0), error, ~(np.maximum(-least, greatest) + error <= float(info.max))
 
 
@@ -74,6 +81,7 @@ def float_sum(leaves: Possible, init: Array | None, type: ScalarType, in_order: 
         end = np.minimum(end, peak)
         if np.any(has_one_sign := ~rising.any(0)):
             passed = least_sum(falling, info.nmant + 1) if is_loose else falling.max(0)
+            passed = np.maximum(passed - _flushed(_grain(finite), len(finite), type), 0) if is_loose else passed
             end = np.where(has_one_sign, np.minimum(end, -passed), end)
         may_overflow = (own == np.inf).any(0) | (overflows & (peak > float(info.max))) | (sign * extra > 0)
         end = np.where(may_overflow, np.inf, np.where(own.min(0) == -np.inf, -np.inf, end))
@@ -92,7 +100,7 @@ def _as_floats(low: Array, high: Array, nan: Any, type: ScalarType) -> Bounds:
     least, greatest = (round_to_float(end, type.dtype).astype(np.float64) for end in (low, high))
     ends = np.where(least == 0, -0.0, least), np.where(greatest == 0, 0.0, greatest)
     bounds = Bounds(round_to_float(ends[0], type.dtype), round_to_float(ends[1], type.dtype), np.asarray(nan))
-    return bounds.unless(np.isnan(least) | np.isnan(greatest), anything(type))
+    return flushable(bounds, type).unless(np.isnan(least) | np.isnan(greatest), anything(type))
 
 
 def difference(leaves: Possible, type: ElementType) -> Bounds:

@@ -4,48 +4,73 @@
 """
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from ..dialect.types import Array, ElementType, ScalarType
+from ..dialect.types import F64, Array, ElementType, QuantizedType, ScalarType
 from ..spec.arithmetic import has_infinity
 from ..spec.companions.elementwise import Compare
 from ..spec.conversion import constant, widen
 from ..spec.pointwise import Pointwise
-from ..spec.quantization import quantized_dimension, to_expressed, zero_of
+from ..spec.quantization import dequantize, quantize, quantized_dimension, to_expressed, zero_of
 from ..spec.traits import OPAQUE, Traits
-from .bounds import Bounds, anything, hull, order_key, rounded_outward, same
-
-Allowed: TypeAlias = Callable[[Pointwise, Sequence[Array], Array], Bounds]  # for operands, and qreduce's result
+from .bounds import Bounds, anything, hull, next_float, order_key, point, rounded_outward, same
 
 
-def as_defined(op: Pointwise, operands: Sequence[Array], result: Array) -> Bounds:
-    return Bounds(result, result, np.array(False))
-
-
-def pointwise_bounds(op: Pointwise, operands: Sequence[Bounds], allowed: Allowed = as_defined) -> Bounds:
+def pointwise_bounds(op: Pointwise, operands: Sequence[Bounds]) -> Bounds:
     """A monotone op has its extremes at corners. Operands that are one object are one value, as in `x * x`."""
     type, source = op.result.element.storage, op.elements[-1]
     if "complex" in (type.kind, source.kind):
         return anything(type)
-    is_point = np.all(np.broadcast_arrays(*(same(x.low, x.high) & ~x.nan for x in operands)), axis=0)
-    has_gap, may_be_nan = _has_gap(op, operands) & ~is_point, np.array(False)
-    ends = []
+    if all(x.low is x.high and not np.any(x.nan) for x in operands):
+        return point(np.asarray(op.function(*(x.low for x in operands))))
+    has_gap, ends = _has_gap(op, operands), []
     for corner in _corners(op, operands):
-        result = np.asarray(op.function(*corner))
-        found = allowed(op, corner, result)
-        ends += [found.low, found.high]
-        may_be_nan, has_gap = may_be_nan | found.nan, has_gap | (_wraps(op, corner, result) & ~is_point)
-        is_invalid = (result != result) & ~np.any(np.broadcast_arrays(*(x != x for x in corner)), axis=0) & ~is_point
-        if np.any(is_invalid) and not has_infinity(type):  # what overflows becomes NaN, which hides an end
+        ends.append(result := np.asarray(op.function(*corner)))
+        has_gap = has_gap | _wraps(op, corner, result)
+        if not np.any(is_invalid := type.kind == "float" and result != result):
+            continue
+        is_invalid = is_invalid & ~reduce(np.logical_or, (x != x for x in corner))
+        if not has_infinity(type):  # what overflows becomes NaN, which hides an end
             has_gap = has_gap | is_invalid
-        elif np.any(is_invalid) and len(operands) > 1:  # beside `0 * inf` lie both zeros
+        elif len(operands) > 1:  # beside `0 * inf` lie both zeros
+            is_invalid = is_invalid & ~_is_point(operands)
             ends += [np.where(is_invalid, constant(zero, type), result) for zero in (-0.0, 0.0)]
     bounds = hull(np.stack(np.broadcast_arrays(*ends)), type)
-    bounds = Bounds(bounds.low, bounds.high, bounds.nan | may_be_nan)
-    return bounds.unless(has_gap, _image(op.traits, op.result.element) if allowed is as_defined else anything(type))
+    if not np.any(has_gap):
+        return bounds
+    found = _image(op.traits, op.result.element)
+    if op.traits.slope < np.inf and source is F64:  # no value is further from an end than half of the range
+        reach, is_finite = (
+            op.traits.slope * (operands[0].high - operands[0].low) / 2,
+            np.isfinite(operands[0].magnitude),
+        )
+        low, high = np.maximum(bounds.low - reach, found.low), np.minimum(bounds.high + reach, found.high)
+        found = found.unless(is_finite, Bounds(next_float(low, F64, -1), next_float(high, F64, 1), bounds.nan))
+    return bounds.unless(has_gap & ~_is_point(operands), found)
+
+
+def as_expressed(bounds: Bounds, element: ElementType) -> Bounds:
+    """The floats that stored integers stand for."""
+    if not isinstance(element, QuantizedType):
+        return bounds
+    found = bounds.map(lambda end: dequantize(end, element))
+    return found.unless((found.low != found.low) | (found.high != found.high), anything(element.expressed))
+
+
+def as_stored(bounds: Bounds, element: ElementType) -> Bounds:
+    if not isinstance(element, QuantizedType):
+        return bounds
+    found = bounds.map(lambda end: quantize(end, element))
+    is_lost = bounds.nan | (bounds.low != bounds.low) | (element.expressed.bits < 16)
+    return Bounds(found.low, found.high, np.array(False)).unless(is_lost, anything(element.storage))
+
+
+def _is_point(operands: Sequence[Bounds]) -> Array:
+    return np.asarray(reduce(np.logical_and, (same(x.low, x.high) & ~x.nan for x in operands)))
 
 
 def exact_integers(traits: Traits, type: ScalarType, operands: Sequence[Array]) -> Array:
@@ -63,16 +88,16 @@ def exact_integers(traits: Traits, type: ScalarType, operands: Sequence[Array]) 
 
 def _corners(op: Pointwise, operands: Sequence[Bounds]) -> list[tuple[Array, ...]]:
     ends = [_ends(operand, element, op.traits) for operand, element in zip(operands, op.elements, strict=True)]
-    if op.traits.is_commutative and operands[0] is operands[1]:
+    if (op.traits.is_commutative or isinstance(op, Compare)) and operands[0] is operands[1]:
         return [(end, end) for end in ends[0]]
     return list(itertools.product(*ends))
 
 
 def _ends(operand: Bounds, element: ElementType, traits: Traits) -> list[Array]:
     """The ends of its range, and what lies within it of zero, of the ends of the op's domain, and of NaN."""
-    type = element.storage
-    ends = [operand.low] if np.all(same(operand.low, operand.high)) else [operand.low, operand.high]
-    inner = [] if quantized_dimension(element) is not None else [zero_of(element)]
+    type, is_one = element.storage, operand.low is operand.high or np.all(same(operand.low, operand.high))
+    ends = [operand.low] if is_one else [operand.low, operand.high]
+    inner = [] if quantized_dimension(element) is not None or traits.is_sum or traits.picks else [zero_of(element)]
     if element.kind == "float" and traits.domain != OPAQUE.domain:
         inner += [constant(float(end) or -0.0, type) for end in traits.domain if np.isfinite(end)]
     for value in inner if len(ends) > 1 else ():
@@ -92,14 +117,20 @@ def _has_gap(op: Pointwise, operands: Sequence[Bounds]) -> Any:
         for operand, element in zip(operands, op.elements, strict=True)
     ]
     (low, high), found = ranges[-1], np.array(not traits.is_monotone and source.kind != "boolean")
+    if traits.is_power and source.kind == "float":  # with one exponent, it is monotone on each side of zero
+        (least, greatest), is_one = ranges[0], (low == high) & np.isfinite(low)
+        return ~((least > 0) | (is_one & ((greatest < 0) | (low > 0)) & (least > -np.inf)))
+    if isinstance(op, Compare) and op.compare_type == "TOTALORDER":  # it sees the sign of a NaN
+        for operand in operands:
+            found = found | operand.nan | (operand.low != operand.low)
     if source.kind == "quantized":  # a NaN is hidden once it is quantized
         for end in itertools.chain(*ranges):
             found = found | ~np.isfinite(end) | (end < traits.domain[0]) | (end > traits.domain[1])
     if op.result.element.kind == "quantized" and op.result.element.expressed.bits < 16:
         found = found | True
     if isinstance(op, Compare) and op.comparison_direction in ("EQ", "NE"):
-        if op.operation.operands[0] is op.operation.operands[1]:  # a test for NaN
-            return found | operands[0].nan
+        if operands[0] is operands[1]:  # a test for NaN
+            return found
         return found | ~((ranges[0][1] < low) | (high < ranges[0][0]))
     if traits.divides:
         return found | ((low <= 0) & (high >= 0))

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.types import Array, ScalarType
+from ..dialect.types import TYPE_OF_DTYPE, Array, ScalarType
 from ..spec.arithmetic import float_info
 from ..spec.conversion import to_bits, widen
-from .bounds import Bounds, anything, hull, order_key, same
+from .bounds import Bounds, anything, hull, point, same
 
 FIXED, TANGLED = -1, -2  # an element that depends on no reduction's choice, and one that depends on several
 MOST_WORLD_ELEMENTS = 1 << 23
@@ -42,6 +42,7 @@ class Possible:
     choice: Array  # the number of the one choice on which it depends, or FIXED or TANGLED
     complete: Array  # the worlds hold all of its allowed values
     why: str = ""  # the op that first left something open; empty if the tensor has only one value
+    assumed: frozenset[str] = frozenset()  # what the bounds rest on, as clauses
 
     @property
     def value(self) -> Array:
@@ -54,19 +55,27 @@ class Possible:
 
     @property
     def bounds(self) -> Bounds:
-        return Bounds(self.low, self.high, self.nan)
+        """With one element along each axis that only repeats."""
+        low = compact(self.low)
+        return Bounds(low, compact(self.high) if self.why else low, compact(self.nan))
+
+    def assuming(self, clauses: frozenset[str]) -> "Possible":
+        return self if clauses <= self.assumed else replace(self, assumed=self.assumed | clauses)
 
     def map(self, move: Callable[[Array], Array]) -> "Possible":
         """Rearrange the elements."""
         if not self.why:
-            return exactly(move(self.value))
-        fields: dict[str, Any] = {name: np.asarray(move(getattr(self, name))) for name in _FIELDS}
+            return exactly(move(self.value)).assuming(self.assumed)
+        fields: dict[str, Any] = {"low": np.asarray(move(self.low))}
+        for name in _FIELDS[1:]:
+            own = compact(field := getattr(self, name))
+            fields[name] = _spread(own.reshape(()), fields["low"].shape) if own.size == 1 else np.asarray(move(field))
         if len(self.worlds) * fields["low"].size > MOST_WORLD_ELEMENTS:
             return replace(self, worlds=np.asarray(move(self.value))[None], **fields).untracked()
-        worlds = np.stack([move(self.worlds[k, ...]) for k in range(len(self.worlds))])
-        return Possible(
-            worlds, **fields, why="" if np.all(fields["complete"] & (fields["choice"] == FIXED)) else self.why
-        )
+        moved = [np.asarray(move(self.worlds[k, ...])) for k in range(len(self.worlds))]
+        is_exact = np.all(compact(fields["complete"])) and np.all(compact(fields["choice"]) == FIXED)
+        worlds = np.stack(moved) if len(moved) > 1 else moved[0][None]
+        return Possible(worlds, **fields, why="" if is_exact else self.why, assumed=self.assumed)
 
     def take(self, positions: Any) -> "Possible":
         """The elements at flat positions."""
@@ -79,10 +88,12 @@ class Possible:
         choice = np.where(self.choice == FIXED, FIXED, TANGLED)
         return replace(self, worlds=self.worlds[:1], choice=choice, complete=self.is_exact)
 
-    def is_bounded(self, type: ScalarType) -> Array:
-        """Which elements have one value, or limits other than those of their type."""
+    @property
+    def is_bounded(self) -> Array:
+        """Which elements have listed values, or limits other than those of their type."""
+        type = TYPE_OF_DTYPE[self.low.dtype]
         if not self.why or type.kind == "complex":
-            return self.is_exact
+            return self.complete
         low, high, limits = widen(self.low, type), widen(self.high, type), anything(type)
         if type.kind == "float":  # what must overflow is as good as known
             largest = float(float_info(type).max)
@@ -95,10 +106,10 @@ class Possible:
         """Which of the values are within the bounds."""
         if type.kind == "complex":
             return np.asarray(self.nan | same(values, self.low))
-        key, low, high = (order_key(field, type) for field in (values, self.low, self.high))
-        within = (low <= key) & (key <= high)
-        if type.kind == "float":
-            return np.where(np.isnan(values), self.nan | np.isnan(self.low), within & ~np.isnan(self.low))
+        value, low, high = (widen(field, type) for field in (values, self.low, self.high))
+        within = (low <= value) & (value <= high)
+        if type.kind == "float":  # a range that ends at a zero has the other zero too
+            return np.where(np.isnan(value), self.nan | np.isnan(low), within)
         mask = np.left_shift(np.uint64(1), self.fixed_bits.astype(np.uint64)) - np.uint64(1)
         return np.asarray(within & ((to_bits(values, type) ^ to_bits(self.value, type)) & mask == 0))
 
@@ -120,15 +131,18 @@ def known(
     """Each kind of knowledge sharpens the other."""
     shape = worlds.shape[1:]
     if np.any(complete):
-        bounds = bounds.unless(complete, hull(worlds, type))
-    low, high, nan = (np.broadcast_to(field, shape) for field in (bounds.low, bounds.high, bounds.nan))
-    is_exact = same(low, high) & ~nan
-    if np.all(is_exact):
+        bounds = bounds.unless(complete, hull(worlds, type) if len(worlds) > 1 else point(worlds[0, ...]))
+    is_exact = ~bounds.nan if bounds.low is bounds.high else same(bounds.low, bounds.high) & ~bounds.nan
+    if np.all(is_exact) or 0 in shape:
         return exactly(worlds[0, ...])
-    is_fixed = is_exact | ((np.asarray(choice) >= 0) & same(worlds, worlds[0]).all(0))
-    choice, complete = np.where(is_fixed, FIXED, choice), np.asarray(is_exact | complete)
+    choice = compact(np.asarray(choice, np.int64))
+    if np.any(choice != FIXED):
+        choice = np.where(is_exact | ((choice >= 0) & same(worlds, worlds[0]).all(0)), FIXED, choice)
     worlds = np.where(choice >= 0, worlds, worlds[0]) if np.any(choice >= 0) else worlds[:1]
-    return Possible(worlds, low, high, nan, np.broadcast_to(np.uint8(fixed_bits), shape), choice, complete, why)
+    nan, complete = (flags if np.any(flags) else False for flags in (bounds.nan, is_exact | complete))
+    fields = bounds.low, bounds.high, nan, np.uint8(fixed_bits), choice, complete
+    low, high, nan, fixed_bits, choice, complete = (_spread(field, shape) for field in fields)
+    return Possible(worlds, low, high, nan, fixed_bits, choice, complete, why)
 
 
 def unknown(value: Array, type: ScalarType, why: str, choice: Any = TANGLED) -> Possible:
@@ -139,13 +153,35 @@ def joined(parts: Sequence[Possible]) -> Possible:
     """The elements of tensors of one type, in a row."""
     why = first_why(parts)
     if not why:
-        return exactly(np.concatenate([part.value.reshape(-1) for part in parts]))
+        return exactly(np.concatenate([part.value.reshape(-1) for part in parts])).assuming(assumed_by(parts))
     count = max(len(part.worlds) for part in parts)
     if count * sum(part.low.size for part in parts) > MOST_WORLD_ELEMENTS:
         parts, count = [part.untracked() for part in parts], 1
     worlds = np.concatenate([padded(part.worlds, count).reshape(count, -1) for part in parts], 1)
-    fields = {name: np.concatenate([getattr(part, name).reshape(-1) for part in parts]) for name in _FIELDS}
-    return Possible(worlds, **fields, why=why)
+    fields = {name: _in_a_row([getattr(part, name) for part in parts]) for name in _FIELDS}
+    return Possible(worlds, **fields, why=why, assumed=assumed_by(parts))
+
+
+def _in_a_row(arrays: Sequence[Array]) -> Array:
+    own = [compact(array).reshape(-1) for array in arrays]
+    if all(part.size == 1 and part.tobytes() == own[0].tobytes() for part in own):
+        return _spread(own[0], (sum(array.size for array in arrays),))
+    return np.concatenate([array.reshape(-1) for array in arrays])
+
+
+def compact(array: Array) -> Array:
+    """A broadcast array with one element along each axis that only repeats."""
+    if 0 not in array.strides or not array.size:
+        return array
+    return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
+
+
+def _spread(array: Any, shape: tuple[int, ...]) -> Array:
+    return array if isinstance(array, np.ndarray) and array.shape == shape else np.broadcast_to(array, shape)
+
+
+def assumed_by(tensors: Sequence[Possible]) -> frozenset[str]:
+    return frozenset[str]().union(*(tensor.assumed for tensor in tensors))
 
 
 def padded(worlds: Array, count: int) -> Array:
@@ -157,4 +193,4 @@ def padded(worlds: Array, count: int) -> Array:
 def first_why(tensors: Sequence[Possible]) -> str:
     """One that may be NaN goes first, as it is likely to have no bound."""
     unsure = [tensor for tensor in tensors if tensor.why]
-    return max(unsure, key=lambda tensor: bool(tensor.nan.any())).why if unsure else ""
+    return max(unsure, key=lambda tensor: bool(compact(tensor.nan).any())).why if unsure else ""

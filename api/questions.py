@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..analysis.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..queries import orders as ordering
@@ -36,17 +37,24 @@ def judge(
     *arguments: object,
     claim: Sequence[object],
     function: str | None = None,
-    arithmetic: str = STANDARD,
+    arithmetic: str | None = None,
+    ulp: float = DEFAULT_ASSUMPTIONS.ulp,
+    operand_bits: int = DEFAULT_ASSUMPTIONS.operand_bits,
+    accumulator_bits: int = DEFAULT_ASSUMPTIONS.accumulator_bits,
     replicas: int | None = None,
     partitions: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> judging.Judgement:
-    """Say whether the standard allows `claim`, a list with an array for each result: legal, illegal or undecided."""
+    """Say whether the standard allows `claim`, a list with an array for each result: legal, illegal or undecided.
+
+    Unless an arithmetic is named, any is allowed. `ulp`, `operand_bits` and `accumulator_bits` loosen what is assumed
+    of functions and of float dots.
+    """
     if not isinstance(claim, list | tuple):
         raise InputError(f"claim must be a list with an array for each result, not {type(claim).__name__}")
-    return judging.judge(
-        only_executable(module, function, replicas, partitions, limits, arithmetic), arguments, claim, limits
-    )
+    executable = only_executable(module, function, replicas, partitions, limits)
+    assumptions = Assumptions(ulp, operand_bits, accumulator_bits)
+    return judging.judge(executable, arguments, claim, limits, assumptions, arithmetic)
 
 
 def diff(

@@ -3,16 +3,17 @@
 import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analysis.bounds import Bounds
-from ...analysis.value_sets import MOST_WORLD_ELEMENTS, TANGLED, Possible, exactly, first_why, known, padded
+from ...analysis.bounds import Bounds, same
+from ...analysis.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, exactly, first_why, known, padded
 from ...dialect.types import Array, ElementType
 from ...spec.op import Op
 from ...spec.schedules import SEQUENTIAL, Random, Schedule, spread
 from ..comparing import index_of, named
+from .ranking import Candidates
 from .trees import Found, Trees
 
 Evaluate = Callable[[Schedule], Sequence[Array]]
@@ -33,6 +34,7 @@ class _Record(NamedTuple):
 @dataclass
 class Choices:
     is_thorough: bool
+    has_more: Any = False  # a thorough search may find other values illegal
     _work: int = 0
     _starts: list[int] = field(default_factory=lambda: [0])
     _records: list[_Record] = field(default_factory=list)
@@ -50,8 +52,12 @@ class Choices:
         bounds = [Bounds(result.flatten(), result.flatten(), np.zeros(size, bool)) for result in reference]
         searches = []
         for places, fold in groups:
-            found = fold.search(is_thorough=is_thorough) if fold.is_fixed.any() else None
+            is_decided = all(np.all(same(each.low, each.high) & ~each.nan) for each in fold.bounds)
+            is_of_use = not is_decided and (fold.is_fixed.any() if is_thorough else fold.is_exact.all())
+            found = fold.search(is_thorough=is_thorough) if is_of_use else None
             is_fixed[places], complete[places] = fold.is_fixed, found is not None and found.complete & fold.is_exact
+            complete[places] |= is_decided
+            self.has_more |= np.any(fold.is_exact & ~complete[places]) and not np.all(fold.is_order_free)
             fixed_bits[places] = fold.is_exact * fold.fixed_bits
             for whole, part in zip(bounds, fold.bounds, strict=True):
                 whole.low[places], whole.high[places], whole.nan[places] = part.low, part.high, part.nan
@@ -77,8 +83,18 @@ class Choices:
                 if found.tolerated is not None:
                     worlds[legal : legal + len(found.tolerated), places] = found.tolerated
             result = known(type.storage, worlds, bounds[i], choice, complete, why, fixed_bits)
+            if (candidates := groups[0][1].candidates) and candidates.input == i and len(groups[0][0]) == size:
+                result = self._one_of(op, result, candidates, type)
             results.append(result.map(lambda part: part.reshape(shape)))
         return results
+
+    def _one_of(self, op: Op, result: Possible, candidates: Candidates, type: ElementType) -> Possible:
+        """No option is known to be legal: that depends on the choices before it."""
+        if np.all(result.complete):
+            return result
+        worlds = np.concatenate([result.worlds[:1], candidates.indices])
+        choice = np.where(result.is_exact, FIXED, self.of_schedules(op, result.low.size, []))
+        return known(type.storage, worlds, result.bounds, choice, candidates.is_complete, result.why)
 
     def _add(self, record: _Record) -> Array:
         """The numbers of new choices, one for each element."""

@@ -5,34 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.bounds import Bounds, anything, same
-from ...analysis.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, first_why, joined, known
+from ...analysis.assumptions import Assumptions
+from ...analysis.bounds import Bounds, anything, point, same
+from ...analysis.product_bounds import contraction_bounds, is_on_integers
+from ...analysis.value_sets import FIXED, TANGLED, Possible, Undecidable, compact, exactly, first_why, joined, known
 from ...dialect.program import Region, Value
-from ...dialect.types import I1, Array, TensorType
+from ...dialect.types import I1, Array, ScalarType, TensorType
 from ...interpreter.evaluator import Frame
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.gather import Gather
 from ...spec.companions.layout import BitcastConvert
 from ...spec.companions.sorting import Map, Sort, TopK
 from ...spec.companions.sources import GetDimensionSize, Iota
+from ...spec.fixed_point import is_fixed_point
 from ...spec.op import Op
 from ..comparing import named
 from .promises import require_sorted
+from .ranking import among, top_k
 from .regions import BackendRegion
 
 _MOST_COMPARISONS = 1 << 24
 
 
-def companion(op: Op, operands: Sequence[Possible], frame: Frame, values: dict[Value, Possible]) -> list[Possible]:
+def companion(
+    op: Op, operands: Sequence[Possible], frame: Frame, values: dict[Value, Possible], assumptions: Assumptions
+) -> list[Possible]:
     arrays = [operand.value for operand in operands]
     if isinstance(op, Gather) and op.indices_are_sorted:
         if operands[1].why:
             raise Undecidable(f"the indices of {named(op)} depend on {operands[1].why}")
         require_sorted(op, op.index_map.positions(arrays[1], op.start_indices, op.static_result_shape, arrays[0].ndim))
     moved = 0 if op.traits.moves_apart else len(op.moved_operands())
-    if op.reads_operand_values and (why := first_why(operands[moved:])):
+    if op.reads_operand_values and (why := first_why(operands[2 if isinstance(op, Contraction) else moved :])):
         raise Undecidable(f"the shape of {named(op)} depends on {why}")
     if first_why(operands[:moved]) and not first_why(operands[moved:]):
+        if moved == 1 and operands[0].low.size:
+            return [operands[0].map(lambda field: op.evaluate([field, *arrays[1:]], frame)[0])]
         (positions,) = op.evaluate([*numbered(operands[:moved]), *arrays[moved:]], frame)
         return [joined(operands[:moved]).take(positions)]
     if isinstance(op, BitcastConvert) and op.operand.element.bits == op.result.element.bits:
@@ -41,22 +49,47 @@ def companion(op: Op, operands: Sequence[Possible], frame: Frame, values: dict[V
     results = [np.asarray(result) for result in frame.evaluate(op, arrays)]
     inputs = [*operands, *(values[value] for region in op.operation.regions for value in region.captured)]
     why = "" if isinstance(op, GetDimensionSize) else first_why(inputs)
+    if isinstance(op, Contraction):
+        is_exact = not why and (is_on_integers(op) or is_fixed_point(op.result.element))
+        if is_exact or not results[0].size:
+            return [exactly(results[0])]
+        lhs, rhs = (Bounds(x.low, x.high if x.why else x.low, x.bounds.nan) for x in operands[:2])
+        return _within(op, results, [contraction_bounds(op, lhs, rhs, assumptions)], inputs)
     is_open = True if why else _is_open(op, arrays, results, frame)
+    if np.any(is_open) and op.traits.moves and all(x.size for x in (*arrays, *results)):
+        picks = [point(x).unless(is_open, bounds) for x, bounds in zip(results, _picked(op, operands), strict=True)]
+        return _within(op, results, picks, inputs)
     return left_open(op, results, is_open, inputs)
+
+
+def _picked(op: Op, operands: Sequence[Possible]) -> list[Bounds]:
+    """The op only picks elements, but which ones is open."""
+    types = _storage_types(op)
+    if isinstance(op, TopK):
+        operand = operands[0]
+        is_ordered = not np.any(operand.nan | (operand.low != operand.low))
+        return top_k(operand, types[0], op.k) if is_ordered else list(map(anything, types))
+    pools = [joined([operands[at] for at in op.moved_operands(i)]) for i in range(len(types))]
+    return [anything(type) if type.kind == "complex" else among(x, type) for x, type in zip(pools, types, strict=True)]
 
 
 def left_open(op: Op, results: Sequence[Array], is_open: Any, inputs: Sequence[Possible]) -> list[Possible]:
     """Results that may be anything where `is_open` holds, and are exact elsewhere."""
     if not np.any(is_open):
         return list(map(exactly, results))
-    choice = FIXED if all(np.all(input.choice == FIXED) for input in inputs) else TANGLED
-    why = named(op) if not any(input.nan.any() for input in inputs) else first_why(inputs)
-    found = []
-    for result, type in zip(results, op.result_types, strict=True):
-        assert isinstance(type, TensorType)
-        bounds = Bounds(result, result, np.array(False)).unless(is_open, anything(type.element.storage))
-        found.append(known(type.element.storage, result[None], bounds, choice, False, why))
-    return found
+    pairs = zip(results, _storage_types(op), strict=True)
+    return _within(op, results, [point(result).unless(is_open, anything(type)) for result, type in pairs], inputs)
+
+
+def _within(op: Op, results: Sequence[Array], bounds: Sequence[Bounds], inputs: Sequence[Possible]) -> list[Possible]:
+    choice = FIXED if all(np.all(compact(input.choice) == FIXED) for input in inputs) else TANGLED
+    why = first_why(inputs) if any(compact(input.nan).any() for input in inputs) else named(op)
+    rows = zip(results, bounds, _storage_types(op), strict=True)
+    return [known(type, result[None], own, choice, False, why) for result, own, type in rows]
+
+
+def _storage_types(op: Op) -> list[ScalarType]:
+    return [type.element.storage for type in op.result_types if isinstance(type, TensorType)]
 
 
 def numbered(tensors: Sequence[Possible]) -> list[Array]:
@@ -76,10 +109,8 @@ def _bitcast(op: BitcastConvert, operand: Possible, frame: Frame) -> Possible:
 
 def _is_open(op: Op, operands: Sequence[Array], results: Sequence[Array], frame: Frame) -> Any:
     """Where the implementation defines the results for exact operands."""
-    if isinstance(op, Contraction):  # precision and order are the backend's
-        kinds = {tensor.element.kind for tensor in (op.lhs, op.rhs, op.result)}
-        is_narrowed = op.result.element.bits < op.lhs.element.bits
-        return len(kinds) > 1 or is_narrowed or not kinds <= {"signed", "unsigned", "boolean"}
+    if op.traits.accuracy != "exact":
+        return True
     if isinstance(op, BitcastConvert):
         return np.any(operands[0] != operands[0])
     if isinstance(op, Gather):

@@ -1,27 +1,31 @@
 """Runs a program on possible values: what may each result be, over all that the standard allows?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...analysis.value_sets import Possible, Undecidable, exactly, first_why, joined
+from ...analysis.assumptions import Assumptions
+from ...analysis.value_sets import Possible, Undecidable, assumed_by, exactly, first_why, joined
+from ...dialect.errors import Unsupported
 from ...dialect.limits import Limits
-from ...dialect.program import Function, Region, Value
-from ...dialect.types import Array
+from ...dialect.program import Function, Operation, Region, Value, values_used_by
+from ...dialect.types import Array, TensorType
 from ...interpreter.deferred import checked_op
 from ...interpreter.evaluator import Frame
 from ...interpreter.executable import Executable, flattened, nested
 from ...interpreter.memory import Memory
 from ...interpreter.options import Options
+from ...interpreter.plan import Instruction, Plan
 from ...interpreter.processes import Arrival, Coroutine, run_grid
 from ...spec.batch_norm import BatchNorm
 from ...spec.collective import Collective
 from ...spec.companions.collectives import AllGather, AllToAll
-from ...spec.companions.control_flow import Case, GetTupleElement, Identity, If, Tuple, While
+from ...spec.companions.control_flow import Case, Identity, If, While
 from ...spec.companions.parallel import ManualComputation
 from ...spec.execution import Datum, Invoke, Launch
 from ...spec.op import Control, Op
@@ -30,23 +34,39 @@ from ...spec.pointwise import Pointwise
 from ...spec.process_grid import Grid, ProcessId
 from ...spec.reduction import Reduction
 from ..comparing import named
+from .arithmetics import depends_on_arithmetic, united
 from .batch_norms import batch_norm
 from .choices import Choices
 from .companions import companion, left_open, numbered
 from .elementwise import elementwise
 from .reductions import Reductions
+from .regrouping import regrouped, with_regrouping
 
 MOST_OPS = 100_000
+
+Values: TypeAlias = dict[Value, Datum]
 
 
 class Survey:
     """It follows the sequential run, which must be known to succeed. A datum is a `Possible`, or a tuple of data."""
 
-    def __init__(self, executable: Executable, limits: Limits, *, is_thorough: bool) -> None:
-        self.executable, self.choices = executable, Choices(is_thorough)
-        self._ops_left = MOST_OPS if is_thorough else MOST_OPS // 50
-        options = Options(limits=limits)
-        self._root = Frame(executable.plan, options, Memory(limits), Grid(), (0, 0), executable.function)
+    def __init__(
+        self, executables: Sequence[Executable], limits: Limits, assumptions: Assumptions, *, is_thorough: bool
+    ) -> None:
+        """The executables are one function under each arithmetic that its ops may take."""
+        self.executable, self.choices, self.assumptions = executables[0], Choices(is_thorough), assumptions
+        self.elements = 0  # of all results so far
+        self.guesses = False  # some truth value comes from a number that has no bound
+        self._ops_left = MOST_OPS if is_thorough else MOST_OPS // 10
+        self._assumed = frozenset[str]()  # by the branches taken
+        plan, options = self.executable.plan, Options(limits=limits)
+        self._root = Frame(plan, options, Memory(limits), Grid(), (0, 0), self.executable.function)
+        self._regrouped = regrouped([each.op for each in _instructions(plan)])
+        self._variants: dict[Operation, list[tuple[Plan, Instruction]]] = {}
+        for other in executables[1:]:
+            for own, variant in zip(_instructions(plan), _instructions(other.plan), strict=True):
+                if depends_on_arithmetic(own.op):
+                    self._variants.setdefault(own.op.operation, []).append((other.plan, variant))
 
     def results(self, arguments: Sequence[Possible]) -> list[Possible]:
         """Raises `Undecidable`."""
@@ -55,18 +75,23 @@ class Survey:
         tensors: list[Any] = list(map(iter, shares))
         invocations = [Invoke(function, nested(own, function.type.inputs)) for own in tensors]
         results: list[list[Any]] = [
-            list(flattened(own)) for own in self._launch(Launch(grid or Grid(), invocations), {})
+            [result.assuming(self._assumed) for result in _tensors(own)]
+            for own in self._launch(Launch(grid or Grid(), invocations), {})
         ]
         if not grid:
             return results[0]
         stacked = [(joined(parts), (grid.size, *parts[0].low.shape)) for parts in zip(*results, strict=True)]
         return [whole.map(lambda x, shape=shape: x.reshape(shape)) for whole, shape in stacked]  # type: ignore[misc]
 
-    def _launch(self, launch: Launch, outer: dict[Value, Datum]) -> list[list[Datum]]:
+    def bounds(self, result: Possible) -> Array:
+        """Which elements of a result are bounded. A truth value is if the numbers that it comes from are."""
+        return np.asarray(result.is_bounded | (result.low.dtype == bool and not self.guesses))
+
+    def _launch(self, launch: Launch, outer: Values) -> list[list[Datum]]:
         pairs = zip(launch.invocations, launch.grid.processes, strict=True)
         return run_grid(launch.grid, [self._invoke(call, outer, launch.grid, process) for call, process in pairs])
 
-    def _invoke(self, invocation: Invoke, outer: dict[Value, Datum], grid: Grid, process: ProcessId) -> Coroutine:
+    def _invoke(self, invocation: Invoke, outer: Values, grid: Grid, process: ProcessId) -> Coroutine:
         region = invocation.callee.body if isinstance(invocation.callee, Function) else invocation.callee
         assert isinstance(region, Region)
         values = {value: outer[value] for value in self.executable.plan.captured[region]}
@@ -77,9 +102,11 @@ class Survey:
                 raise Undecidable(f"the run has over {MOST_OPS:,} ops, which is too many to follow")
             operation = instruction.op.operation
             operands = [values[operand] for operand in operation.operands]
-            op = checked_op(instruction, _sequential(operands), grid) if instruction.is_deferred else instruction.op
+            op = _running(instruction, operands, grid)
             captured = {value: _sequential([values[value]])[0] for r in operation.regions for value in r.captured}
             frame = replace(self._root, grid=grid, process=process, values=captured)
+            if _is_beyond(op):
+                raise Undecidable(f"{named(op)} cannot be followed")
             if isinstance(op, Control):
                 results = yield from self._control(op, operands, frame, values)
             elif isinstance(op, Collective) and process in op.group_of:
@@ -87,27 +114,61 @@ class Survey:
             elif isinstance(op, Collective):
                 results = list(map(exactly, op.outside_every_group(_sequential(operands))))
             else:
-                results = self._evaluate(op, operands, frame, values)
+                results = self._under_each_arithmetic(op, operands, frame, values, partial(self._evaluate, operands))
+            if not isinstance(op, Control) and not _only_packs(op):
+                results = self._noted(op, results, [values[value] for value in values_used_by(operation)])
             values.update(zip(operation.results, results, strict=True))
             for value in instruction.last_uses:
                 del values[value]
         return [values[value] for value in region.returned]
 
-    def _evaluate(self, op: Op, operands: list[Datum], frame: Frame, values: dict[Value, Datum]) -> list[Datum]:
-        if isinstance(op, Identity | Tuple | GetTupleElement):
+    def _evaluate(self, operands: list[Datum], op: Op, frame: Frame, values: Values) -> list[Datum]:
+        if _only_packs(op):
             return op.evaluate(operands, frame)
         if isinstance(op, Pointwise):
-            return [elementwise(op, operands, named(op))]
+            result, constant = elementwise(op, operands, named(op), self.assumptions), self._regrouped.get(op.operation)
+            return [result if constant is None else with_regrouping(op, result, operands[constant])]
         if isinstance(op, Reduction):
             return Reductions(op, frame, values, self.choices).results(operands)
         if isinstance(op, BatchNorm):
             return batch_norm(op, operands, frame, self.choices)
-        return companion(op, operands, frame, values)
+        return companion(op, operands, frame, values, self.assumptions)
 
-    def _control(self, op: Control, operands: list[Datum], frame: Frame, values: dict[Value, Datum]) -> Coroutine:
+    def _under_each_arithmetic(
+        self, op: Op, operands: list[Datum], frame: Frame, values: Values, evaluate: Callable[..., list[Datum]]
+    ) -> list[Datum]:
+        options = [evaluate(op, frame, values)]
+        for plan, instruction in self._variants.get(op.operation, ()):
+            twins = dict(zip(values_used_by(instruction.op.operation), values_used_by(op.operation), strict=True))
+            captured = {twin: frame.values[value] for twin, value in twins.items() if value in frame.values}
+            own = replace(frame, plan=plan, values=captured), {twin: values[value] for twin, value in twins.items()}
+            with suppress(Unsupported):  # it needs over 64 bits, so no backend has taken it
+                options.append(evaluate(_running(instruction, operands, frame.grid), *own))
+        if len(options) == 1 or _only_packs(op):
+            return options[0]
+        types = [type.element.storage for type in op.result_types if isinstance(type, TensorType)]
+        why = f"the arithmetic of {named(op)}"
+        return [united(own, type, why) for own, type in zip(zip(*options, strict=True), types, strict=True)]
+
+    def _noted(self, op: Op, results: list[Possible], inputs: list[Datum]) -> list[Possible]:
+        """With what they rest on."""
+        own = self.assumptions.stated(op)
+        assumed = assumed_by(_tensors(inputs)) | ({own} if own else set())
+        self.elements += sum(result.low.size for result in results)
+        if any(result.why and result.low.dtype == bool for result in results):
+            self.guesses |= any(x.low.dtype != bool and not x.is_bounded.all() for x in _tensors(inputs))
+        return [result.assuming(assumed) for result in results]
+
+    def _decided(self, op: Op, conditions: Sequence[Possible]) -> list[Array]:
+        if why := first_why(conditions):
+            raise Undecidable(f"which way {named(op)} goes depends on {why}")
+        self._assumed |= assumed_by(conditions)
+        return [condition.value for condition in conditions]
+
+    def _control(self, op: Control, operands: list[Datum], frame: Frame, values: Values) -> Coroutine:
         if isinstance(op, ManualComputation):
             return self._manual(op, operands, frame, values)
-        steps = op.steps(_decided(op, operands) if isinstance(op, If | Case) else operands, frame)
+        steps = op.steps(self._decided(op, operands) if isinstance(op, If | Case) else operands, frame)
         answer: Any = None
         while True:
             try:
@@ -117,10 +178,11 @@ class Survey:
             if isinstance(request, Launch):
                 answer = self._launch(request, values)
                 continue
-            assert isinstance(request, Invoke)
+            if not isinstance(request, Invoke):
+                raise Undecidable(f"{named(op)} cannot be followed")
             answer = yield self._invoke(request, values, frame.grid, frame.process)
             if isinstance(op, While) and request.callee is op.cond:
-                answer = _decided(op, answer)
+                answer = self._decided(op, answer)
 
     def _manual(self, op: ManualComputation, operands: list[Datum], frame: Frame, values: Any) -> list[Datum]:
         """The op splits and joins the elements' positions, and the elements follow."""
@@ -148,13 +210,18 @@ class Survey:
             assert isinstance(op, Reduction)
             key = position if op.reducer.captured else op.operation
             if key not in reduced:
-                results = reduced[key] = Reductions(op, frame, values, self.choices).across(operands)
+                across = partial(self._across, operands)
+                results = reduced[key] = self._under_each_arithmetic(op, operands[position], frame, values, across)
             else:  # each process may take trees of its own
                 results = [replace(result, choice=self.choices.repeated(result.choice)) for result in reduced[key]]
             if isinstance(op, ReduceScatter):
                 results = [results[0].map(partial(_part, position, len(members), op.scatter_dimension))]
             answers.append(results)
         return answers
+
+    def _across(self, members: list[list[Possible]], op: Op, frame: Frame, values: Values) -> list[Possible]:
+        assert isinstance(op, Reduction)
+        return Reductions(op, frame, values, self.choices).across(members)
 
 
 def _part(position: int, count: int, axis: int, whole: Array) -> Array:
@@ -175,7 +242,22 @@ def _sequential(data: Sequence[Datum]) -> list[Datum]:
     return [tuple(_sequential(datum)) if isinstance(datum, tuple) else datum.value for datum in data]
 
 
-def _decided(op: Op, conditions: Sequence[Possible]) -> list[Array]:
-    if why := first_why(conditions):
-        raise Undecidable(f"which way {named(op)} goes depends on {why}")
-    return [condition.value for condition in conditions]
+def _tensors(data: Sequence[Datum]) -> list[Any]:
+    return list(flattened(data))
+
+
+def _instructions(plan: Plan) -> list[Instruction]:
+    return [instruction for own in plan.instructions.values() for instruction in own]
+
+
+def _running(instruction: Instruction, operands: Sequence[Datum], grid: Grid) -> Op:
+    return checked_op(instruction, _sequential(operands), grid) if instruction.is_deferred else instruction.op
+
+
+def _only_packs(op: Op) -> bool:
+    """It passes its operands on as they are, or into or out of a tuple. A token is an empty one."""
+    return isinstance(op, Identity) or not all(isinstance(t, TensorType) for t in op.operand_types + op.result_types)
+
+
+def _is_beyond(op: Op) -> bool:
+    return (isinstance(op, Control) and op.traits.accuracy != "exact") or (isinstance(op, Reduction) and not op.is_core)

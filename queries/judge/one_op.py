@@ -14,11 +14,13 @@ from ...dialect.program import Value, values_used_by
 from ...dialect.types import Array, ElementType, shape_text
 from ...interpreter.executable import Executable, flattened
 from ...spec.execution import Datum
-from ...spec.op import Op
+from ...spec.op import Control, Op
 from ...spec.process_grid import DeclaredGrid
+from ...spec.registry import op_class
 from ..comparing import distance, index_of, value_text
+from .arithmetics import under_arithmetics
 from .following import Survey
-from .refuting import allowed_text, impossible
+from .refuting import allowed_text, assuming, impossible
 
 _ALONE = "one op alone"  # the name of the function that is built around it
 
@@ -61,19 +63,27 @@ def judge_op(
     left_open = [ResultVerdict(0, False, 0.0)] * len(claims)
     if executable.grid:  # it needs the values of other processes
         return left_open
+    executables = list(under_arithmetics(executable, arithmetic).values())
 
     def verdicts(arguments: Sequence[Possible]) -> list[ResultVerdict]:
+        survey = Survey(executables, limits, assumptions, is_thorough=False)
         try:
-            possible = Survey(executable, limits, is_thorough=False).results(arguments)
+            possible = survey.results(arguments)
         except Undecidable:
             return left_open
-        return list(map(_verdict, possible, claims, [type.element for type in executable.result_types]))
+        rows = zip(possible, claims, executable.result_types, strict=True)
+        return [
+            _verdict(result, claim, type.element, bool(survey.bounds(result).all())) for result, claim, type in rows
+        ]
 
     with np.errstate(all="ignore"):
         found = verdicts(list(map(exactly, arrays)))
-        if may_be_fused and op.traits.moves is None and any(verdict.is_illegal for verdict in found):
-            found = verdicts(list(map(_unrounded, arrays, [type.element for type in executable.argument_types])))
-        return found
+        if not may_be_fused or op.traits.moves or not any(verdict.is_illegal for verdict in found):
+            return found
+        types = [type.element for type in executable.argument_types]
+        is_narrow = any(type.kind == "float" and type.bits < 32 for type in types)
+        pairs = zip(found, verdicts(list(map(_unrounded, arrays, types))), strict=True)
+        return [fused if fused.is_bounded or fused.is_illegal or is_narrow else own for own, fused in pairs]
 
 
 def _alone(op: Op, used: Sequence[Value]) -> Executable:
@@ -81,7 +91,9 @@ def _alone(op: Op, used: Sequence[Value]) -> Executable:
     builder = Builder(op.operation)
     values = {value: builder.value(value.type) for value in used}
     function = builder.function(_ALONE, list(values.values()), builder.copy(op.operation, dict(values)))
-    program = program_of([*op.program.operations, function], op.program)
+    kinds = map(op_class, function.regions[0].walk())
+    may_call = any(kind is not None and issubclass(kind, Control) for kind in kinds)
+    program = program_of([*(op.program.operations if may_call else ()), function], op.program)
     return Executable(program, program.functions[_ALONE], DeclaredGrid(replicas=2, partitions=1), on_grid=False)
 
 
@@ -92,23 +104,21 @@ def _unrounded(values: Array, type: ElementType) -> Possible:
     return known(type.storage, values[None], bounds, FIXED, False, "an operand that may not have been rounded")
 
 
-def _verdict(result: Possible, claim: Array, type: ElementType) -> ResultVerdict:
+def _verdict(result: Possible, claim: Array, type: ElementType, is_bounded: bool) -> ResultVerdict:
     if claim.shape != result.low.shape:
         allowed = f"it must have shape {shape_text(result.low.shape)}"
         return ResultVerdict(max(claim.size, 1), True, np.inf, None, f"of shape {shape_text(claim.shape)}", allowed)
-    is_bounded = bool(result.is_bounded(type.storage).all())
-    differing = np.flatnonzero(~same(result.value, claim))
-    if not len(differing):
+    if same(result.value, claim).all():
         return ResultVerdict(0, is_bounded, 0.0)
-    result, claimed = result.take(differing), claim.reshape(-1)[differing]
-    is_wrong, shares = impossible(result, claimed, type), _shares(result, claimed, type)
+    is_wrong, shares = impossible(result, claim, type), _shares(result, claim, type)
     shares = np.where(is_wrong, np.maximum(shares, np.nextafter(1, 2)), np.minimum(shares, 1))
     worst = np.argmax(shares)
-    index, share = index_of(differing[worst], claim.shape), float(shares[worst])
+    index, share = index_of(worst, claim.shape), float(shares.flat[worst])
     if not is_wrong.any():
         return ResultVerdict(0, is_bounded, share, index)
-    allowed = allowed_text(result.take(worst), claimed[worst], type)
-    return ResultVerdict(int(is_wrong.sum()), is_bounded, share, index, value_text(claimed[worst], type), allowed)
+    allowed = allowed_text(result.take(worst), claim[index], type)
+    allowed += assuming(result)
+    return ResultVerdict(int(is_wrong.sum()), is_bounded, share, index, value_text(claim[index], type), allowed)
 
 
 def _shares(result: Possible, claim: Array, type: ElementType) -> Array:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...analysis.bounds import Bounds, anything
-from ...analysis.positions import by_arrivals, rows_of, scatter_targets, window_positions
+from ...analysis.positions import ALL, by_arrivals, in_windows, rows_of, scatter_targets
 from ...analysis.value_sets import Possible, Undecidable, exactly, first_why, joined, known, unknown
 from ...dialect.program import Region, Value
 from ...dialect.types import Array, ElementType
@@ -24,6 +24,7 @@ from ...spec.schedules import SEQUENTIAL, Schedule
 from ...spec.windows import WindowAxis
 from ..comparing import named
 from .choices import Choices, Evaluate, Group
+from .elementwise import flushed
 from .promises import require_sorted
 from .regions import BackendRegion, Selector
 from .trees import Trees
@@ -64,7 +65,7 @@ class Reductions:
             return [np.concatenate(parts, op.scatter_dimension)] if isinstance(op, ReduceScatter) else parts[:1]
 
         def groups(i: int) -> Iterator[Group]:
-            leaves = _converted(joined([member[i] for member in members]), op.reduced[i].element, op.accumulators[0])
+            leaves = self._leaves(joined([member[i] for member in members]), op.reduced[i].element, op.accumulators[0])
             if size := members[0][i].low.size:
                 reducer = self._reducer(op.reducer)
                 yield np.arange(size), Trees(reducer, [leaves.map(lambda x: x.reshape(-1, size))], None)
@@ -85,7 +86,10 @@ class Reductions:
         return kind(body, _certain([self.values[value] for value in body.captured]))
 
     def _converted(self, tensors: Sequence[Possible]) -> list[Possible]:
-        return list(map(_converted, tensors, [tensor.element for tensor in self.op.reduced], self.op.accumulators))
+        return list(map(self._leaves, tensors, [tensor.element for tensor in self.op.reduced], self.op.accumulators))
+
+    def _leaves(self, tensor: Possible, source: ElementType, target: ElementType) -> Possible:
+        return _converted(flushed(tensor, source, named(self.op)), source, target)
 
     def _reduce(self, op: Reduce | ReduceWindow, operands: Sequence[Possible]) -> Iterator[Group]:
         inputs, inits = self._converted(operands[: len(op.inputs)]), self._converted(operands[len(op.inputs) :])
@@ -103,11 +107,10 @@ class Reductions:
 
     def _windows(self, window: Sequence[WindowAxis], shape: tuple[int, ...]) -> Array:
         """The flat position of each element of each window, as (elements, windows). Padding is -1."""
-        taps = math.prod(axis.size for axis in window)
         windows = math.prod(axis.num_windows(size) or 0 for axis, size in zip(window, shape, strict=True))
-        if taps * windows > _MOST_WINDOW_ELEMENTS:
+        if math.prod(axis.size for axis in window) * windows > _MOST_WINDOW_ELEMENTS:
             raise _Unbounded(f"{named(self.op)}, whose windows are too many to list")
-        return window_positions(window, np.arange(taps), shape)
+        return in_windows(window, shape).terms(ALL)
 
     def _scatter(self, op: Scatter, operands: Sequence[Possible]) -> Iterator[Group]:
         count = len(op.inputs)

@@ -1,23 +1,20 @@
 """A region as a backend may run it."""
 
-import itertools
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...analysis.accuracy import allowed_results, is_open, rounds
+from ...analysis.accuracy import allowed_results, is_open, is_subnormal, rounds
 from ...analysis.bounds import same
-from ...analysis.exactness import compares_as_stored
+from ...analysis.laws import compares_in_order, is_associative
 from ...analysis.reducers import Reducer
 from ...analysis.scalar_programs import ScalarProgram
-from ...dialect.types import I64, Array, ElementType, QuantizedType
+from ...dialect.types import I64, Array
 from ...spec.companions.layout import BitcastConvert
 from ...spec.pointwise import Pointwise
 from ...spec.registry import traits_of
-
-_MOST_TRIPLES = 1 << 20
 
 
 class BackendRegion(Reducer):
@@ -41,7 +38,7 @@ class BackendRegion(Reducer):
                 allowed = allowed_results(op, operands, result)
                 doubt = doubt | allowed.nan | ~same(allowed.low, allowed.high)
             elif isinstance(op, Pointwise):
-                doubt = doubt | is_open(op, operands, result)
+                doubt = doubt | is_open(op, operands, result) | is_subnormal(result, op.result.element.storage)
         shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
         return [np.broadcast_to(slots[slot], shape) for slot in self.body.returned], doubt
 
@@ -60,6 +57,11 @@ class BackendRegion(Reducer):
         """Its operation if that is commutative, and else empty."""
         return self.operation if self.operation and traits_of(self.operation).is_commutative else ""
 
+    @property
+    def rounds(self) -> bool:
+        """Whether it is a float or complex sum or product."""
+        return self.elements[0].kind in ("float", "complex") and bool(self.name) and traits_of(self.name).may_wrap
+
     @cached_property
     def independent(self) -> list[tuple[list[int], "BackendRegion"]]:
         """Its `parts`, with what they capture."""
@@ -70,20 +72,16 @@ class BackendRegion(Reducer):
         ]
 
     def is_associative(self, leaves: Sequence[Array]) -> bool:
-        """A region that only compares sees only the order of its values, so a few values stand for all."""
-        if not self.only_compares or not all(map(_is_ordered, self.elements)):
-            return False
-        samples = [_every_order(leaf) for leaf in leaves]
-        if np.prod([float(len(sample)) for sample in samples]) ** 3 > _MOST_TRIPLES:
-            return False
-        points = np.array(list(itertools.product(*(range(len(sample)) for sample in samples)))).T
-        a, b, c = (
-            [sample[at].reshape(shape) for sample, at in zip(samples, points, strict=True)]
-            for shape in ((-1, 1, 1), (1, -1, 1), (1, 1, -1))
-        )
-        (ab, doubt), (bc, _) = self(*a, *b), self(*b, *c)
-        pairs = zip(self(*ab, *c)[0], self(*a, *bc)[0], strict=True)
-        return not np.any(doubt) and all(same(left, right).all() for left, right in pairs)
+        """On whatever any backend makes of such leaves."""
+        doubts = []
+
+        def combine(*arguments: Array) -> list[Array]:
+            results, doubt = self(*arguments)
+            doubts.append(np.any(doubt))
+            return results
+
+        with_nan = [bool(np.any(leaf != leaf)) for leaf in leaves]
+        return compares_in_order(self) and is_associative(self, combine, with_nan=with_nan) and not any(doubts)
 
 
 class Selector(BackendRegion):
@@ -96,15 +94,3 @@ class Selector(BackendRegion):
     def __call__(self, *arguments: Array) -> tuple[list[Array], Any]:
         (keeps_left,), doubt = super().__call__(*arguments[::2])
         return [np.where(keeps_left, arguments[i], arguments[i + 2]) for i in range(2)], doubt
-
-
-def _is_ordered(type: ElementType) -> bool:
-    return compares_as_stored(type) if isinstance(type, QuantizedType) else type.kind != "complex" and type.bits >= 8
-
-
-def _every_order(leaves: Array) -> Array:
-    """Values among which any three have every order that three of the leaves can have."""
-    if leaves.dtype.kind in "iu":
-        return np.arange(3, dtype=leaves.dtype)
-    numbers = [-2.0, -1.0, -0.0, 0.0, 1.0, 2.0, 3.0, *([np.nan] if np.any(leaves != leaves) else [])]
-    return np.array(numbers, np.float32).astype(leaves.dtype)

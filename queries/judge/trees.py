@@ -3,19 +3,24 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...analysis import sum_bounds as bounds
-from ...analysis.bounds import Bounds, anything, hull, same
-from ...analysis.value_sets import FIXED, MOST_WORLD_ELEMENTS, Possible
-from ...dialect.types import Array, QuantizedType, ScalarType
+from ...analysis.accuracy import BF16
+from ...analysis.bounds import Bounds, anything, hull, rounded_outward, same
+from ...analysis.laws import compares_in_order
+from ...analysis.value_sets import FIXED, MOST_WORLD_ELEMENTS, Possible, exactly, joined
+from ...dialect.types import F32, F64, Array, QuantizedType
+from ...spec.arithmetic import arithmetic
 from ...spec.conversion import to_bits
+from ...spec.registry import traits_of
 from ...spec.schedules import pairwise
 from .enumeration import Search
-from .regions import BackendRegion
+from .ranking import Candidates, among, selected
+from .regions import BackendRegion, Selector
 
 LONGEST_TREE, MOST_UPDATES = 32, 8  # beyond these, a search is never complete
 _LONGEST_SHUFFLE = 9
@@ -48,6 +53,7 @@ class Trees:
         self.is_fixed = np.all([(leaf.choice == FIXED).all(0) for leaf in self.leaves], axis=0)
         self.bounds = [anything(type.storage) for type in self.reducer.elements]
         self.is_order_free: Any = False
+        self.candidates: Candidates | None = None
         if self.count == 1 and self.init is None:
             self.bounds, self.is_order_free = [Bounds(x.low[0], x.high[0], x.nan[0]) for x in self.leaves], True
         elif self.reducer.name:
@@ -55,12 +61,29 @@ class Trees:
         elif self.is_scatter and (self.reducer.overwrites or self.reducer.keeps):
             kept = slice(1, None) if self.reducer.overwrites else slice(1)
             self.bounds = [
-                _hull_of(x, kept, t.storage) for x, t in zip(self.leaves, self.reducer.elements, strict=True)
+                among(x.map(lambda field: field[kept]), type.storage)
+                for x, type in zip(self.leaves, self.reducer.elements, strict=True)
             ]
         elif self.is_scatter and self.reducer.operation == "subtract":
             self.bounds[0] = bounds.difference(self.leaves[0], self.reducer.elements[0])
         elif len(self.reducer.independent) > 1:
             self._by_parts()
+        elif not (self.is_exact.all() or isinstance(self.reducer, Selector)) and compares_in_order(self.reducer):
+            self._by_rank()
+
+    def _by_rank(self) -> None:
+        """The region picks one of the leaves, or init."""
+        leaves, types = self.leaves, [element.storage for element in self.reducer.elements]
+        if self.init is not None:
+            rows = [
+                joined([x, exactly(np.broadcast_to(init, self.lanes))])
+                for x, init in zip(leaves, self.init, strict=True)
+            ]
+            leaves = [x.map(lambda field: field.reshape(-1, self.lanes)) for x in rows]
+        if self.reducer.selection:
+            self.bounds, self.candidates = selected(self.reducer.selection, leaves, types, self.init is not None)
+        else:
+            self.bounds = list(map(among, leaves, types))
 
     def _by_parts(self) -> None:
         """Results that do not read each other share a tree, but each has the bounds that it would have alone."""
@@ -78,7 +101,7 @@ class Trees:
         init, in_order = self.init[0] if self.init else None, not self.is_scatter
         if type.kind == "complex":
             return anything(type.storage), False
-        if name in ("maximum", "minimum") or (type.kind == "boolean" and name != "xor"):
+        if traits_of(name).picks or (type.kind == "boolean" and name != "xor"):
             return self._extreme(leaves, init)
         if isinstance(type, QuantizedType):
             return (
@@ -114,6 +137,21 @@ class Trees:
 
     def search(self, *, is_thorough: bool) -> Found | None:
         """Unless it is thorough, only what takes a time in proportion to the leaves."""
+        found = self._allowed(is_thorough)
+        return self._with_excess_precision(found) if found and self.reducer.elements[0] is BF16 else found
+
+    def _with_excess_precision(self, found: Found) -> Found:
+        """Processors compute bf16 in f32, and a backend may round only the last step."""
+        if not self.reducer.rounds:
+            return found
+        step = arithmetic(self.reducer.name, F64)
+        exact = pairwise([self.values[0].astype(np.float64)], lambda left, right: [step(left[0], right[0])])[0]
+        in_f32 = reduce(arithmetic(self.reducer.name, F32), self.values[0][:LONGEST_TREE].astype(np.float32))
+        wide = np.stack([exact, in_f32 if self.count <= LONGEST_TREE else exact])
+        tolerated = np.concatenate([rounded_outward(wide, BF16, side) for side in (-1, 1)])
+        return found._replace(tolerated=np.where(self.is_order_free, found.options[0][0], tolerated))
+
+    def _allowed(self, is_thorough: bool) -> Found | None:
         cap = max(min(_MOST_VALUES, MOST_WORLD_ELEMENTS // (4 * self.lanes)), 1) if is_thorough else 2
         if np.all(self.is_order_free | ~self.is_fixed):
             return self._in_blocks(1, min(cap, max(math.isqrt(_WORK // self.lanes), 2)))
@@ -144,7 +182,7 @@ class Trees:
             search.complete &= self.is_order_free
         found = _found(search, search.over_trees(self.init))
         type = self.reducer.elements[0]
-        is_spread = self.reducer.name in ("add", "multiply") and type.kind in ("float", "complex") and type.bits >= 32
+        is_spread = self.reducer.rounds and type.bits >= 32
         return self._with_shuffles(found) if is_spread and blocks > 2 and found.complete.any() else found
 
     def _with_shuffles(self, found: Found) -> Found:
@@ -206,8 +244,3 @@ def _found(search: Search, values: Sequence[Array]) -> Found:
 
 def _tree(search: Search, trees: Array, option: int, lane: int) -> str:
     return search.tree(int(trees[option, lane]))
-
-
-def _hull_of(leaves: Possible, rows: slice, type: ScalarType) -> Bounds:
-    found = hull(np.concatenate([leaves.low[rows], leaves.high[rows]]), type)
-    return found.unless(leaves.nan[rows].any(0), anything(type))

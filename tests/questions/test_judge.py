@@ -90,7 +90,9 @@ def test_a_requantized_sum_is_decided():
 @pytest.mark.parametrize(
     ("op", "source", "target", "x"),
     [
-        ("stablehlo.exponential %x : tensor<2xf32>", "f32", "f32", [1, 2]),
+        ("stablehlo.exponential %x : tensor<2xcomplex<f32>>", "complex<f32>", "complex<f32>", [1, 2]),
+        ("chlo.digamma %x : tensor<2xf32> -> tensor<2xf32>", "f32", "f32", [1, 2]),
+        ("stablehlo.sine %x : tensor<2xf32>", "f32", "f32", [1e9, -1e30]),
         ("stablehlo.convert %x : (tensor<2xf32>) -> tensor<2xi8>", "f32", "i8", [300, np.nan]),
         ("stablehlo.convert %x : (tensor<2xi32>) -> tensor<2xi8>", "i32", "i8", [300, -300]),
         ("stablehlo.divide %x, %x : tensor<2xi32>", "i32", "i32", [0, 0]),
@@ -98,7 +100,7 @@ def test_a_requantized_sum_is_decided():
         (
             "stablehlo.dot_general %x, %x, batching_dims = [0] x [0], contracting_dims = [] x []"
             " : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>",
-            *("f32", "f32", [1, 2]),
+            *("f32", "f32", [1e30, np.inf]),
         ),
     ],
 )

@@ -114,6 +114,16 @@ def neighbours(allowed):
     return list(np.unique(near).view(next(iter(allowed.values())).dtype))
 
 
+def may_be_wide(name, op, leaves, claim):
+    """It is next to what bf16 steps give that are kept in a wider type, or a step gives a subnormal number."""
+    partial = getattr(np, op).accumulate(leaves.astype(float))
+    if name in ("bf16", "f32") and np.any((partial != 0) & (np.abs(partial) < 2.0**-126)):
+        return True
+    ends = [partial[-1], getattr(np, op).reduce(leaves.astype(np.float32))]
+    lower, upper = (float(np.nextafter(claim, np.array(end, claim.dtype))) for end in (-np.inf, np.inf))
+    return name == "bf16" and op in ("add", "multiply") and any(lower <= end <= upper for end in ends)
+
+
 EXACT_TYPES = ["f16", "bf16", "f32", "f8E5M2", "i8", quant("i8", 0.5), quant("u8", 0.3, 100)]
 
 
@@ -130,7 +140,8 @@ def test_a_short_reduction_is_decided_exactly(seed):
     for claim in neighbours(allowed):
         verdict = qreduce.judge(module, leaves, claim=[claim]).verdict
         may_be_shuffled = name == "f32" and op == "add" and verdict == "undecided"
-        assert verdict == "legal" if bits(claim) in allowed else verdict == "illegal" or may_be_shuffled
+        is_tolerated = may_be_shuffled or (verdict == "undecided" and may_be_wide(name, op, leaves, claim))
+        assert verdict == "legal" if bits(claim) in allowed else verdict == "illegal" or is_tolerated
 
 
 @settings(max_examples=settings.default.max_examples // 3)
@@ -149,7 +160,8 @@ def test_a_few_colliding_updates_are_decided_exactly(seed):
     allowed = {bits(result): result for result in results}
     for claim in neighbours(allowed):
         verdict = qreduce.judge(module, *builder.arguments, claim=[claim.reshape(1)]).verdict
-        assert verdict == ("legal" if bits(claim) in allowed else "illegal")
+        is_tolerated = verdict == "undecided" and may_be_wide(name, op, np.append(input, updates), claim)
+        assert verdict == "legal" if bits(claim) in allowed else verdict == "illegal" or is_tolerated
 
 
 @settings(max_examples=settings.default.max_examples // 12)
