@@ -1,17 +1,47 @@
 """Adapters for the pretty forms of the dialects that appear beside StableHLO: chlo, Shardy's hints and check."""
 
-from .attributes import Attribute, Opaque
+from . import pretty_others  # noqa: F401  (its adapters register themselves)
+from .attributes import Attribute, DenseArray, Opaque
 from .items import Cursor
 from .literals import parse_number
-from .pretty import Reader, adapter, add_attributes, plain_form, read_i64, read_keywords, short_signature, tensor_value
+from .pretty import (
+    Reader,
+    adapter,
+    add_attributes,
+    plain_form,
+    read_i64,
+    read_keywords,
+    short_signature,
+    signature,
+    tensor_value,
+)
 from .program import Operation
-from .types import F64, UI32, FunctionType
+from .types import F64, I32, UI32, FunctionType
 
 plain_form(
     """chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.bessel_i1e chlo.conj chlo.cosh chlo.digamma
     chlo.erf chlo.erf_inv chlo.erfc chlo.is_inf chlo.is_neg_inf chlo.is_pos_inf chlo.lgamma chlo.sinh chlo.square
-    chlo.tan exp2 fma log2"""
+    chlo.tan"""
 )
+_BROADCASTING = """add and atan2 compare complex divide maximum minimum multiply next_after or polygamma power remainder
+    select shift_left shift_right_arithmetic shift_right_logical subtract xor zeta"""
+plain_form(" ".join(f"chlo.broadcast_{name}" for name in _BROADCASTING.split()))
+
+
+@adapter("chlo.scan")
+def _scan(items: Cursor, op: Operation) -> FunctionType:
+    inputs = items.listed("(", Cursor.value)
+    items.expect_word("inits")
+    inits = items.listed("(", Cursor.value)
+    items.expect_key("dimension")
+    op.operands, op.attributes["dimension"] = inputs + inits, read_i64(items)
+    if items.accept_word("attributes"):
+        add_attributes(op, items.dictionary())
+    op.regions = [items.region([])]
+    type = signature(items, op)
+    op.attributes["operandSegmentSizes"] = DenseArray(I32, (len(inputs), len(inits)))
+    op.attributes["resultSegmentSizes"] = DenseArray(I32, (len(type.outputs) - len(inits), len(inits)))
+    return type
 
 
 @adapter("chlo.mulhi", "chlo.next_after", "chlo.polygamma", "chlo.zeta")

@@ -100,6 +100,15 @@ class GlobalCollective(Collective):
         return "cross_replica"
 
 
+def unpadded(padded: Groups) -> Groups:
+    """Where groups may differ in size, -1 pads the shorter ones."""
+    groups = [list(group) for group in padded]
+    for group in groups:
+        while group and group[-1] == -1 and max(group) >= 0:
+            group.pop()
+    return groups
+
+
 def ids_are_unique(op: Collective) -> Findings:
     yield from is_unique("replica_groups", op.ids)
 

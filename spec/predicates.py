@@ -115,9 +115,18 @@ def has_one_per_axis(name: str, values: Sequence[object], owner: str, rank: int)
 
 
 def have_same_shape(tensors: Mapping[str, TensorType]) -> Findings:
-    if tensors and merged(tensor.shape for tensor in tensors.values()) is None:
+    shape = merged(tensor.shape for tensor in tensors.values()) if tensors else ()
+    if shape is None:
         shapes = ", ".join(f"{name} is {shape_text(tensor.shape)}" for name, tensor in tensors.items())
         yield f"the shapes must be the same, but {abbreviated(shapes, 300)}"
+        return
+    for name, tensor in tensors.items():
+        if tensor.shape != shape and _exceeds_bounds(shape, tensor):
+            yield f"the shapes must be the same, but {name} is {tensor}, whose bounds do not admit {shape_text(shape)}"
+
+
+def _exceeds_bounds(shape: Shape, tensor: TensorType) -> bool:
+    return any(bound is not None and (size or 0) > bound for size, bound in zip(shape, tensor.bounds, strict=True))
 
 
 def have_same_element(tensors: Mapping[str, TensorType], *, up_to_baseline: bool = False) -> Findings:
@@ -140,6 +149,8 @@ def has_shape(name: str, tensor: TensorType, shape: Shape) -> Findings:
     if merged([tensor.shape, shape]) is None:
         message = f"{name} has shape {shape_text(tensor.shape)}, but the inputs give {shape_text(shape)}"
         yield Finding(message, f"write {tensor.with_shape(shape)}" if all((size or 0) >= 0 for size in shape) else None)
+    elif tensor.shape != shape and _exceeds_bounds(shape, tensor):
+        yield f"{name} is {tensor}, whose bounds do not admit the {shape_text(shape)} that the inputs give"
 
 
 def has_element(name: str, tensor: TensorType, element: ElementType, source: str) -> Findings:

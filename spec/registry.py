@@ -15,16 +15,7 @@ for _package in (ops, companions):
 _TRAITS = {op.label: op.traits for op in OPS.values()}
 CORE_OPS = {op.label: op for op in OPS.values() if op.is_core}
 
-OUT_OF_SCOPE = frozenset(
-    f"stablehlo.{name}"
-    for name in (
-        *("after_all", "async_done", "async_start", "cholesky", "collective_reduce", "custom_call", "dynamic_conv"),
-        *("fft", "infeed", "outfeed", "recv", "rng", "rng_bit_generator", "send", "triangular_solve"),
-        # MLIR has these, though the standard does not.
-        *("broadcast", "create_token", "cross-replica-sum", "einsum", "set_dimension_size", "torch_index_select"),
-        "unary_einsum",
-    )
-)
+OUT_OF_SCOPE = frozenset(["stablehlo.custom_call", "stablehlo.cross-replica-sum"])
 
 
 def full_name(operation: Operation) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...dialect.errors import InputError
 from ...dialect.types import I32, Array, Shape, Size, TensorType
 from ..attribute_fields import Flag, Integer, Matrix, Rows
 from ..collective import (
@@ -19,7 +20,7 @@ from ..collective import (
 )
 from ..constraints import Findings
 from ..execution import Execution
-from ..predicates import are_compatible, dim, has_element, has_shape, is_unique
+from ..predicates import are_compatible, dim, has_element, has_shape, is_unique, listed
 from ..process_grid import Groups
 from ..quantization import zero_of
 from ..signature import Tensor, Tensors
@@ -28,11 +29,12 @@ from .rules import Rule, axes, holds, positive, require, same_type, same_types
 
 Members = Sequence[Sequence[Array]]
 
-_UNIQUE = Rule("is_unique(replica_groups)", ids_are_unique)
-_COVER = Rule("size(replica_groups) is the number of ids in the grid", groups_cover_the_grid)
-_FROM_ZERO = Rule(
+UNIQUE_IDS = Rule("is_unique(replica_groups)", ids_are_unique)
+IDS_COVER_THE_GRID = Rule("size(replica_groups) is the number of ids in the grid", groups_cover_the_grid)
+IDS_FROM_ZERO = Rule(
     "0 <= replica_groups < size(replica_groups)", lambda op: ids_are_below("replica_groups", op.ids, len(op.ids))
 )
+GLOBAL_IDS_HAVE_A_CHANNEL = Rule("If use_global_device_ids = true, then channel_id > 0", global_ids_have_a_channel)
 
 
 def _resized(shape: Shape, axis: int, times: Size, parts: int = 1) -> Shape:
@@ -81,10 +83,10 @@ def _gathers_whole_groups(op: AllGather) -> bool:
 require(
     AllGather,
     c1=axes("all_gather_dim", of="operands"),
-    c2=_UNIQUE,
-    c3=_COVER,
-    c4=_FROM_ZERO,
-    c5=Rule("If use_global_device_ids = true, then channel_id > 0", global_ids_have_a_channel),
+    c2=UNIQUE_IDS,
+    c3=IDS_COVER_THE_GRID,
+    c4=IDS_FROM_ZERO,
+    c5=GLOBAL_IDS_HAVE_A_CHANNEL,
     c6=Rule("type(results...) = type(operands...) outside all_gather_dim", _results_follow, "c1")
     & holds("that axis grows by the size of a group", _gathers_whole_groups, "operands", "results"),
 )
@@ -124,9 +126,9 @@ require(
     ).after("c4"),
     c3=axes("concat_dimension", of="operands"),
     c4=positive("split_count"),
-    c5=_UNIQUE,
-    c6=_COVER,
-    c7=_FROM_ZERO,
+    c5=UNIQUE_IDS,
+    c6=IDS_COVER_THE_GRID,
+    c7=IDS_FROM_ZERO,
     c8=holds(
         "dim(replica_groups, 1) = split_count",
         lambda op: op.group_size in (None, op.split_count),
@@ -141,45 +143,66 @@ def _zeros(operand: Array, type: TensorType) -> Array:
     return np.broadcast_to(zero_of(type.element), operand.shape)
 
 
-class CollectiveBroadcast(Collective, name="collective_broadcast"):
-    """Gives every member of a group the operands of the first. A process in no group gets zeros."""
+class Rooted(Collective):
+    """Each operand has a root in each group: the first member, unless a last operand lists the roots' positions."""
+
+    operands = Tensors("i1")
+    has_dynamic_root: Flag
+
+    @property
+    def data(self) -> tuple[TensorType, ...]:
+        return self.operands[: -1 if self.has_dynamic_root else None]
+
+    def result_shapes(self) -> list[Shape]:
+        return [operand.shape for operand in self.data]
+
+    def roots(self, operands: Members) -> list[int]:
+        if not self.has_dynamic_root:
+            return [0] * len(self.data)
+        roots, *others = dict.fromkeys(tuple(member[-1].tolist()) for member in operands)
+        if others or not all(0 <= root < len(operands) for root in roots):
+            named = " and ".join(map(listed, [roots, *others[:1]]))
+            rule = f"the members of a group must name the same roots, from 0 to {len(operands) - 1}"
+            raise InputError(f"{self.program.place(self.operation)}: {self.label}: {rule}, but they name {named}")
+        return list(roots)
+
+
+class CollectiveBroadcast(Rooted, name="collective_broadcast"):
+    """Gives every member of a group the operands of the root. A process in no group gets zeros."""
 
     traits = OPAQUE
-    operands = Tensors("i1")
     replica_groups = Rows("i2")
     channel_handle, channel_id = channel("i3")
     has_dynamic_root = Flag("i4")
     results = Tensors(None)
 
-    def why_unsupported(self) -> str | None:
-        return "qreduce does not run has_dynamic_root" if self.has_dynamic_root else None
-
     def outside_every_group(self, operands: Sequence[Array]) -> list[Array]:
-        return list(map(_zeros, operands, self.operands))
+        return list(map(_zeros, operands, self.data))
 
     def evaluate(self, operands: Members, execution: Execution) -> list[list[Array]]:
-        return [list(operands[0]) for _ in operands]
+        return [[operands[root][i] for i, root in enumerate(self.roots(operands))]] * len(operands)
 
 
-def _lists_a_root_for_each(op: CollectiveBroadcast) -> bool:
+def _lists_a_root_for_each(op: Rooted) -> bool:
     count = len(op.operands) - 1
     return count > 0 and are_compatible(op.operands[-1], TensorType((count,), I32))
 
 
+ROOTS_ARE_LISTED = holds(
+    "with has_dynamic_root, N > 0 operands are followed by their roots in a tensor<Nxi32>",
+    lambda op: _lists_a_root_for_each(op) if op.has_dynamic_root else op.operands,
+    "operands",
+)
 require(
     CollectiveBroadcast,
-    c1=_UNIQUE,
+    c1=UNIQUE_IDS,
     c2=Rule("0 <= replica_groups < the number of ids", lambda op: ids_are_below("replica_groups", op.ids, op.id_count)),
     c3=same_types(
         "type(result) = type(operand)",
         ("the results are", lambda op: op.results),
-        ("the operands are", lambda op: op.operands[: -1 if op.has_dynamic_root else None]),
+        ("the operands are", lambda op: op.data),
     ),
-    c4=holds(
-        "with has_dynamic_root, N > 0 operands are followed by their roots in a tensor<Nxi32>",
-        lambda op: _lists_a_root_for_each(op) if op.has_dynamic_root else op.operands,
-        "operands",
-    ),
+    c4=ROOTS_ARE_LISTED,
 )
 
 
@@ -214,14 +237,13 @@ def _unique_column(column: int, name: str) -> Rule:
     return Rule(formula, lambda op: is_unique(name, op.source_target_pairs[:, column].tolist()), "c1")
 
 
-require(
-    CollectivePermute,
-    c1=holds("dim(source_target_pairs, 1) = 2", lambda op: op.source_target_pairs.shape[1] == 2),
-    c2=_unique_column(0, "the list of sources"),
-    c3=_unique_column(1, "the list of targets"),
-    c4=Rule(
+PAIR_RULES = {
+    "c1": holds("dim(source_target_pairs, 1) = 2", lambda op: op.source_target_pairs.shape[1] == 2),
+    "c2": _unique_column(0, "the list of sources"),
+    "c3": _unique_column(1, "the list of targets"),
+    "c4": Rule(
         "0 <= source_target_pairs < the number of ids",
         lambda op: ids_are_below("source_target_pairs", op.ids, op.id_count),
     ),
-    c5=same_type("operand result"),
-)
+}
+require(CollectivePermute, **PAIR_RULES, c5=same_type("operand result"))

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...dialect.attributes import Attribute
-from ...dialect.types import I32, Array, QuantizedType, ScalarType, TensorType
+from ...dialect.types import F32, F64, I32, I64, SCALAR_TYPES, UI64, Array, QuantizedType, ScalarType, TensorType
 from .. import fixed_point
 from ..attribute_fields import Precisions
 from ..constraints import Finding, Findings
+from ..conversion import convert
 from ..execution import Execution
 from ..op import Op
 from ..predicates import have_same_element
@@ -57,9 +58,21 @@ class Contraction(Op):
         """The sum of those products, in the shape of the result."""
         return sums.reshape(self.static_result_shape)
 
+    @property
+    def factor_type(self) -> ScalarType:
+        """A type that holds the values of both operands. Integers of 64 bits may wrap in it."""
+        types = {self.lhs.element.expressed, self.rhs.element.expressed}
+        if len(types) == 1:
+            return types.pop()
+        if not any(type.kind in ("float", "complex") for type in types):
+            return F64 if UI64 in types and not self.result.element.is_integer else I64
+        part = F64 if any(type.part.bits > (16 if type.is_integer else 32) for type in types) else F32
+        return SCALAR_TYPES[f"complex<{part}>"] if any(type.kind == "complex" for type in types) else part
+
     def contract(self, execution: Execution, lhs: Array, rhs: Array) -> Array:
         """The op on values of the expressed types. The result has elements."""
-        return execution.sum_of_products(self, lhs, rhs)
+        left, right, common = self.lhs.element.expressed, self.rhs.element.expressed, self.factor_type
+        return execution.sum_of_products(self, convert(lhs, left, common), convert(rhs, right, common))
 
     def result_axis(self, rhs_axis: int) -> int:
         """Where an axis of `rhs` that is not summed lies in the result."""

@@ -3,28 +3,50 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ...dialect.types import Array, Shape, Size
-from ..attribute_fields import Integer, Integers, Numbers, PerAxis, PerAxisFlags, Precisions
+from ..attribute_fields import AttributeField, Integer, Integers, Numbers, PerAxis, PerAxisFlags, Precisions
 from ..constraints import Findings, Unevaluable
-from ..predicates import are_axes, dim, is_unique, sizes_differ
+from ..op import Op
+from ..predicates import are_axes, dim, is_unique, merged, sizes_differ
 from ..quantization import quantized_dimension
+from ..signature import INTEGER, Slot
 from ..windows import Padding, WindowAxis, is_padding
 from . import contraction
 from .contraction import Contraction
 from .rules import Rule, holds, positive, require, result_shape
 
+T = TypeVar("T")
+
+
+class _OrEmpty(AttributeField[T]):
+    """As in the official verifier, an empty list stands for an omitted one."""
+
+    def read(self, op: Op) -> T:
+        value: Any = super().read(op)
+        return cast(T, value if len(value) else self.fallback(op))
+
+
+class _Window(PerAxis, _OrEmpty[tuple[int, ...]]): ...
+
+
+class _WindowFlags(PerAxisFlags, _OrEmpty[tuple[int, ...]]): ...
+
+
+class _WindowPadding(Padding, _OrEmpty[Array]): ...
+
 
 class Convolution(Contraction, name="convolution"):
     """Slides `rhs` over the padded and dilated `lhs`, and sums the products over the window and the input features."""
 
-    window_strides = PerAxis("i3")
-    padding = Padding("i4")
-    lhs_dilation = PerAxis("i5")
-    rhs_dilation = PerAxis("i6")
-    window_reversal = PerAxisFlags("i7")
+    window_strides = _Window("i3")
+    padding: Any = _WindowPadding("i4")
+    lhs_dilation = _Window("i5")
+    rhs_dilation = _Window("i6")
+    window_reversal = _WindowFlags("i7")
     dimension_numbers = Numbers("i8", "stablehlo.conv")
     input_batch_dimension = Integer("i8", default=0, within=dimension_numbers)
     input_feature_dimension = Integer("i9", default=0, within=dimension_numbers)
@@ -67,11 +89,14 @@ class Convolution(Contraction, name="convolution"):
         low, high = self.padding.T.tolist()
         return list(map(WindowAxis, sizes, self.window_strides, low, high, self.lhs_dilation, self.rhs_dilation))
 
+    @property
+    def window_counts(self) -> list[Size]:
+        axes = zip(self.window, self.input_spatial_dimensions, self.kernel_spatial_dimensions, strict=True)
+        return [None if dim(self.rhs, k) is None else axis.num_windows(dim(self.lhs, d)) for axis, d, k in axes]
+
     def result_shapes(self) -> list[Shape]:
         batch = dim(self.lhs, self.input_batch_dimension)
-        sizes: list[Size] = [None if batch is None else batch // self.batch_group_count]
-        for axis, d, k in zip(self.window, self.input_spatial_dimensions, self.kernel_spatial_dimensions, strict=True):
-            sizes.append(None if dim(self.rhs, k) is None else axis.num_windows(dim(self.lhs, d)))
+        sizes: list[Size] = [None if batch is None else batch // self.batch_group_count, *self.window_counts]
         sizes.append(dim(self.rhs, self.kernel_output_feature_dimension))
         return [tuple(sizes[self.output_dimensions.index(d)] for d in range(len(sizes)))]
 
@@ -112,6 +137,32 @@ class Convolution(Contraction, name="convolution"):
         return sums.swapaxes(0, 1).reshape(shape).transpose(np.argsort(self.output_dimensions))
 
 
+class _PaddingOperand(Slot[Array]):
+    def read(self, op: Op) -> Array:
+        if (value := op.known_value(2)) is None:
+            raise Unevaluable
+        return value
+
+
+class DynamicConv(Convolution, name="dynamic_conv"):
+    """`convolution`, with the padding as an operand."""
+
+    reads_operand_values = True
+
+    padding = _PaddingOperand("i3", INTEGER, rank=2)
+    window_strides = _Window("i4")
+
+    @property
+    def window_counts(self) -> list[Size]:
+        return [None] * self.window_rank if self.known_value(2) is None else super().window_counts
+
+
+def _padding_has_pairs(op: DynamicConv) -> Findings:
+    for type in DynamicConv.padding.tensors(op):
+        if merged([type.shape, (op.window_rank, 2)]) is None:
+            yield f"padding is {type}, but must have shape [{op.window_rank}, 2]"
+
+
 def _spatial(name: str) -> Rule:
     return holds(f"size({name}) = rank(lhs) - 2", lambda op: len(getattr(op, name)) == op.window_rank, name, "lhs")
 
@@ -145,8 +196,7 @@ def _quantized_along(tensor: str, axis: str) -> Rule:
     return holds(f"quantization_dimension({tensor}) in [None, {axis}]", test, tensor, axis)
 
 
-require(
-    Convolution,
+_RULES = dict(  # noqa: C408
     c1=holds("2 <= rank(lhs) = rank(rhs)", lambda op: 2 <= op.lhs.rank == op.rhs.rank, "lhs", "rhs"),
     c2=_spatial("window_strides"),
     c3=positive("window_strides"),
@@ -194,3 +244,5 @@ require(
     c33=contraction.PER_TENSOR_STAYS.after("c28"),
     c34=contraction.WEIGHT_ONLY.after("c28"),
 )
+require(Convolution, **_RULES)
+require(DynamicConv, **{**_RULES, "c4": _RULES["c4"]._replace(check=_padding_has_pairs, needs="i3")})

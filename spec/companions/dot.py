@@ -9,7 +9,7 @@ from ...dialect.types import F32, SCALAR_TYPES, Array, ScalarType, Shape, Tensor
 from .. import indexing
 from ..arithmetic import reduce_precision
 from ..attribute_fields import AttributeField, Integer, Integers, Numbers, Precisions
-from ..constraints import Findings
+from ..constraints import Finding, Findings
 from ..conversion import convert
 from ..execution import Execution
 from ..predicates import merged
@@ -102,18 +102,28 @@ class DotGeneral(DotProduct, name="dot_general"):
     def accumulation_type(self) -> ScalarType | None:
         return SCALAR_TYPES.get(self.accumulation)
 
-    def contract(self, execution: Execution, lhs: Array, rhs: Array) -> Array:
-        return super().contract(execution, self._rounded(lhs, "lhs"), self._rounded(rhs, "rhs"))
-
-    def _rounded(self, operand: Array, side: str) -> Array:
+    @property
+    def rounds_operands(self) -> bool:
         """An algorithm of one product rounds the operands first. One of several products is there to undo that."""
+        return bool(self.algorithm.fields) and self.num_primitive_operations == 1
+
+    @property
+    def factor_type(self) -> ScalarType:
+        """A rounded operand may leave the range of its own type."""
+        type = super().factor_type
+        return F32 if self.rounds_operands and type.kind == "float" and type.bits < 32 else type
+
+    def contract(self, execution: Execution, lhs: Array, rhs: Array) -> Array:
+        return execution.sum_of_products(self, self._factor(lhs, "lhs"), self._factor(rhs, "rhs"))
+
+    def _factor(self, operand: Array, side: str) -> Array:
         name, type = getattr(self, f"{side}_precision_type"), getattr(self, side).element.expressed
-        if type.kind != "float" or self.num_primitive_operations != 1:
-            return operand
+        if not self.rounds_operands or self.factor_type.kind != "float":
+            return convert(operand, type, self.factor_type)
         if name == "tf32":
-            return convert(reduce_precision(convert(operand, type, F32), F32, 8, 10), F32, type)
+            return convert(reduce_precision(convert(operand, type, F32), F32, 8, 10), F32, self.factor_type)
         precision: ScalarType = SCALAR_TYPES.get(name, type)
-        return convert(convert(operand, type, precision), precision, type)
+        return convert(convert(operand, type, precision), precision, self.factor_type)
 
 
 class Dot(DotProduct, name="dot"):
@@ -144,15 +154,20 @@ def _paired(role: str) -> tuple[Rule, Rule]:
     )
 
 
+def _plain_operands_are_alike(op: DotProduct) -> Findings:
+    """JAX mixes integers and floats of any width, and the official verifier takes any two types."""
+    kinds = {op.lhs.element.kind, op.rhs.element.kind}
+    if op.lhs.element != op.rhs.element and "quantized" not in kinds and kinds & {"boolean", "complex"}:
+        message = f"lhs has elements of {op.lhs.element}, but rhs has {op.rhs.element}; each keeps its value"
+        yield Finding(message, "convert them to one type, as a backend may refuse these", "warning")
+
+
 _SHAPE = "dim(lhs, lhs_batching_dimensions) + dim(lhs, lhs_result_dimensions) + dim(rhs, rhs_result_dimensions)"
 _SHARED_RULES = {
     "c10": _paired("contracting")[1],
     "c11": contraction.TWO_PRECISIONS,
-    "c13": contraction.PLAIN_OPERANDS_MATCH,
+    "c13": Rule("element_type(lhs) = element_type(rhs), if nothing is quantized", _plain_operands_are_alike),
     "c14": contraction.QUANTIZED_TOGETHER,
-    "c15": on_elements(
-        "zero_points(rhs) = 0", lambda lhs, rhs, result: rhs.kind != "quantized" or not any(rhs.zero_points)
-    ),
     "c16": holds(
         "quantization_dimension(rhs) not in rhs_contracting_dimensions",
         lambda op: quantized_dimension(op.rhs.element) not in op.rhs_contracting_dimensions,
@@ -176,6 +191,9 @@ require(
     c9=_paired("batching")[1],
     c12=result_shape(_SHAPE, "c3 c4 c9 c10"),
     **_SHARED_RULES,
+    c15=on_elements(
+        "zero_points(rhs) = 0", lambda lhs, rhs, result: rhs.kind != "quantized" or not any(rhs.zero_points)
+    ),
     c21=holds(
         "precision_config... = DEFAULT, if there is an algorithm",
         lambda op: not op.algorithm.fields or set(op.precision_config) <= {"DEFAULT"},

@@ -1,5 +1,6 @@
 """gather and dynamic_gather."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,9 +13,9 @@ from ..attribute_fields import Flag, Integer, Integers, Numbers
 from ..constraints import Findings
 from ..execution import Execution
 from ..op import Op
-from ..predicates import are_axes
+from ..predicates import are_axes, merged
 from ..signature import INTEGER, Tensor
-from ..traits import Traits
+from ..traits import REARRANGES, Traits
 from .rules import (
     Rule,
     SizesOperand,
@@ -188,4 +189,51 @@ require(
     c12=_RULES["c21"],
     c13=_RULES["c22"].after("c1 c4 c5 c6 c7 c11 c12"),
     c14=_RULES["c23"],
+)
+
+
+class TorchIndexSelect(Op, name="torch_index_select"):
+    """The slices of `operand` along `dim` that `index` lists, clamped. It is not in the standard."""
+
+    traits = REARRANGES
+    operand = Tensor("i1")
+    index = Tensor("i2", INTEGER)
+    dim = Integer("i3")
+    batch_dims = Integer("i4")
+    result = Tensor(None)
+
+    @property
+    def axis(self) -> int:
+        return self.dim + self.operand.rank * (self.dim < 0)
+
+    @property
+    def batch_rank(self) -> int:
+        return self.batch_dims + self.index.rank * (self.batch_dims < 0)
+
+    def result_shapes(self) -> list[Shape]:
+        shape = self.operand.shape
+        return [shape[: self.axis] + self.index.shape[self.batch_rank :] + shape[self.axis + 1 :]]
+
+    def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
+        (operand, index), batch, axis = operands, self.batch_rank, self.axis
+        if operand.size == 0:
+            return [np.zeros(self.static_result_shape, operand.dtype)]
+        positions = np.clip(index.astype(np.float64), 0, operand.shape[axis] - 1).astype(np.intp)
+        shape = *index.shape[:batch], *[1] * (axis - batch), math.prod(index.shape[batch:])
+        taken = np.take_along_axis(operand, positions.reshape(shape + (1,) * (operand.ndim - axis - 1)), axis)
+        return [taken.reshape(self.static_result_shape)]
+
+
+require(
+    TorchIndexSelect,
+    c1=same_element("operand result"),
+    c2=holds(
+        "0 <= batch_dims <= dim < rank(operand), and operand and index agree in their first batch_dims sizes",
+        lambda op: (
+            0 <= op.batch_rank <= op.axis < op.operand.rank
+            and merged([op.operand.shape[: op.batch_rank], op.index.shape[: op.batch_rank]]) is not None
+        ),
+        *("batch_dims", "dim", "operand", "index"),
+    ),
+    c3=result_shape("shape(operand), with the rest of shape(index) in place of dim", "c2"),
 )

@@ -29,7 +29,6 @@ from .rules import (
     same_type,
     unique,
 )
-from .sources import STATIC_RESULT
 
 
 class Rearrangement(Op):
@@ -50,6 +49,13 @@ class Rearrangement(Op):
         return merged([self.result_shapes()[0], stated]) or stated
 
 
+def _has_one_bounded_size_at_most(op: Rearrangement) -> bool:
+    return op.result.shape.count(None) <= 1 and None not in op.result.bounds
+
+
+_KNOWN_RESULT = holds("the result's shape has no `?`, or one with a bound", _has_one_bounded_size_at_most, "result")
+
+
 def _keeps_elements(*, scales_may_repeat: bool = False) -> Rule:
     def key(element: QuantizedType) -> object:
         parameters = None if scales_may_repeat else (element.expressed_scales.tobytes(), element.zero_points)
@@ -66,6 +72,14 @@ def _keeps_elements(*, scales_may_repeat: bool = False) -> Rule:
 
 class Reshape(Rearrangement, name="reshape"):
     """The same elements in the same order, with another shape."""
+
+    def result_shapes(self) -> list[Shape]:
+        """A bounded size takes the elements that the others leave."""
+        stated, size = self.result.shape, self.operand.size
+        if stated.count(None) != 1 or size is None:
+            return [stated]
+        rest = math.prod(own for own in stated if own is not None)
+        return [tuple(size // (rest or 1) if own is None else own for own in stated)]
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         return [operands[0].reshape(self.static_result_shape)]
@@ -110,7 +124,7 @@ _RESHAPE_RULES = {
     "c2": Rule("size(operand) = size(result)", _keeps_size),
     "c3": Rule("the sizes before, at and after a quantization dimension stay the same", _keeps_quantized_axis, "c2"),
 }
-require(Reshape, **_RESHAPE_RULES, result_type=STATIC_RESULT)
+require(Reshape, **_RESHAPE_RULES, result_type=_KNOWN_RESULT)
 require(
     DynamicReshape,
     c4=one_per_axis("output_shape", of="result") & not_negative("output_shape") & result_shape("output_shape"),
@@ -121,7 +135,17 @@ require(
 class BroadcastInDim(Rearrangement, name="broadcast_in_dim"):
     """Repeats `operand` along new axes and along axes of size 1. Axis d becomes axis `broadcast_dimensions[d]`."""
 
-    broadcast_dimensions = Integers("i2")
+    broadcast_dimensions: Any = Integers("i2")
+
+    def result_shapes(self) -> list[Shape]:
+        """A bounded size is that of the operand's axis."""
+        sizes = dict(zip(self.broadcast_dimensions, self.operand.shape, strict=False))
+        return [tuple(sizes.get(d) if size is None else size for d, size in enumerate(self.result.shape))]
+
+    def why_unsupported(self) -> str | None:
+        sizes = dict(zip(self.broadcast_dimensions, self.operand.shape, strict=True))
+        is_lost = any(size is None and d not in sizes for d, size in enumerate(self.result.shape))
+        return "no axis of the operand gives the result's `?`" if is_lost and len(self.operand_types) == 1 else None
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         shape, targets = self.static_result_shape, self.broadcast_dimensions
@@ -143,6 +167,30 @@ class DynamicBroadcastInDim(BroadcastInDim, name="dynamic_broadcast_in_dim"):
 
     def result_shapes(self) -> list[Shape]:
         return [self.output_dimensions]
+
+
+class Broadcast(BroadcastInDim, name="broadcast"):
+    """Repeats `operand` along new leading axes. It is not in the standard."""
+
+    operand = Tensor("i1")
+    broadcast_sizes = Integers("i2")
+
+    @property
+    def broadcast_dimensions(self) -> tuple[int, ...]:
+        return tuple(range(len(self.broadcast_sizes), len(self.broadcast_sizes) + self.operand.rank))
+
+    def result_shapes(self) -> list[Shape]:
+        return [self.broadcast_sizes + self.operand.shape]
+
+    def why_unsupported(self) -> str | None:
+        return None
+
+
+require(
+    Broadcast,
+    c1=_keeps_elements(),
+    c2=not_negative("broadcast_sizes") & result_shape("broadcast_sizes + shape(operand)"),
+)
 
 
 def _sizes_are_kept_or_grow_from_one(op: BroadcastInDim) -> Findings:
@@ -175,7 +223,7 @@ _BROADCAST_RULES = {
     ),
     "c6": Rule("a quantization dimension moves with its axis, and keeps its scales", _quantized_axis_follows, "c1 c5"),
 }
-require(BroadcastInDim, **_BROADCAST_RULES, result_type=STATIC_RESULT)
+require(BroadcastInDim, **_BROADCAST_RULES, result_type=_KNOWN_RESULT)
 require(
     DynamicBroadcastInDim,
     **_BROADCAST_RULES,

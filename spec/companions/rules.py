@@ -106,6 +106,10 @@ def same_type(names: str) -> Rule:
     return (same_shape(names) & same_element(names))._replace(formula=_equal("type", names))
 
 
+def same_baseline_type(names: str) -> Rule:
+    return (same_shape(names) & same_baseline_element(names))._replace(formula=_equal("baseline_type", names))
+
+
 def same_types(formula: str, one: tuple[str, Callable[[Any], Any]], other: tuple[str, Callable[[Any], Any]]) -> Rule:
     """Two lists of types, each given by a phrase and a way to read it, are equal."""
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dialect.types import Array, Shape, Size
+from ...dialect.errors import Unsupported
+from ...dialect.types import I32, Array, Shape, Size
 from ..attribute_fields import Integer, Integers
 from ..constraints import Findings
 from ..execution import Execution
@@ -17,6 +18,7 @@ from ..windows import dilated, pad, sliced
 from .rules import (
     Rule,
     SizesOperand,
+    axes,
     holds,
     not_negative,
     one_per_axis,
@@ -83,6 +85,39 @@ for _op in (Slice, RealDynamicSlice):
         c4=positive("strides"),
         c5=result_shape("ceil((limit_indices - start_indices) / strides)", "c3 c4"),
     )
+
+
+class SetDimensionSize(Op, name="set_dimension_size"):
+    """The first `size` positions of `operand` along `dimension`. It is not in the standard."""
+
+    traits = REARRANGES
+    reads_operand_values = True
+    operand = Tensor("i1")
+    size = Tensor("i2", INTEGER, rank=0)
+    dimension = Integer("i3")
+    result = Tensor(None)
+
+    def result_shapes(self) -> list[Shape]:
+        shape, value = self.operand.shape, self.known_value(1)
+        return [(*shape[: self.dimension], None if value is None else int(value), *shape[self.dimension + 1 :])]
+
+    def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
+        if self.static_result_shape > operands[0].shape:
+            raise Unsupported("it lengthens the axis, and the new elements are undefined")
+        return [sliced(operands[0], map(slice, self.static_result_shape))]
+
+
+require(
+    SetDimensionSize,
+    c1=same_element("operand result"),
+    c2=axes("dimension", of="operand"),
+    c3=holds(
+        "size is a tensor<i32> and not negative",
+        lambda op: op.size.element is I32 and (op.result_shapes()[0][op.dimension] or 0) >= 0,
+        "size",
+    ).after("i2 c2"),
+    c4=result_shape("shape(operand), with size along dimension", "c3"),
+)
 
 
 def _clamped_window(starts: Sequence[Array], sizes: Sequence[int], shape: Sequence[int]) -> tuple[Any, ...]:

@@ -19,7 +19,7 @@ from .rules import Rule, SizesOperand, axes, holds, not_negative, one_per_axis, 
 
 _NUMERIC = INTEGER | FLOAT | COMPLEX | PER_TENSOR
 
-STATIC_RESULT = holds("the result's shape has no `?`", lambda op: op.result.is_static, "result")
+_STATIC_RESULT = holds("the result's shape has no `?`", lambda op: op.result.is_static, "result")
 
 
 def _gives_scalar(element: ElementType) -> Rule:
@@ -93,7 +93,7 @@ class Iota(Op, name="iota"):
         return [np.broadcast_to(counts.reshape(-1, *[1] * (len(shape) - 1 - self.iota_dimension)), shape)]
 
 
-require(Iota, c1=axes("iota_dimension", of="result"), result_type=STATIC_RESULT)
+require(Iota, c1=axes("iota_dimension", of="result"), result_type=_STATIC_RESULT)
 
 
 class DynamicIota(Iota, name="dynamic_iota"):

@@ -16,6 +16,7 @@ from ..collective import (
     groups_cover_the_grid,
     ids_are_below,
     ids_are_unique,
+    unpadded,
 )
 from ..constraints import Findings, Unevaluable
 from ..execution import Execution
@@ -59,11 +60,7 @@ class AllReduce(GlobalCollective, Reduction, name="all_reduce"):
 
     @cached_property
     def listed_groups(self) -> Groups:
-        groups = [list(group) for group in super().listed_groups]
-        for group in groups:
-            while group and group[-1] == -1 and max(group) >= 0:  # -1 pads a shorter group
-                group.pop()
-        return groups
+        return unpadded(super().listed_groups)
 
     def result_shapes(self) -> list[Shape]:
         return [operand.shape for operand in self.operands]
