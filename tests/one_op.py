@@ -13,9 +13,13 @@ QUANTIZED = {
 }
 
 
+def type_of(short):
+    return short if short.startswith(("!stablehlo.", "tensor<")) else f"tensor<{short}>"
+
+
 def program(op, signature):
     """The op's operands are %0, %1 and so on. `!q` and the other keys of QUANTIZED are types."""
-    inputs, outputs = ([f"tensor<{type}>" for type in side.split()] for side in signature.split("->"))
+    inputs, outputs = (list(map(type_of, side.split())) for side in signature.split("->"))
     results = ", ".join(f"%r{i}" for i in range(len(outputs)))
     aliases = "".join(f"!{name} = !quant.uniform<{text}>\n" for name, text in QUANTIZED.items() if name in signature)
     parameters = ", ".join(f"%{i}: {type}" for i, type in enumerate(inputs))

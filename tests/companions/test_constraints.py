@@ -16,7 +16,7 @@ def edited_ops():
     for block in Path(__file__).with_name("constraints.txt").read_text().split("\n\n")[1:]:
         op, rest = block.split("::")
         signature, *lines = rest.strip().split("\n")
-        name, valid = re.search(r"stablehlo\.(\w+)", op)[1], f"{' '.join(op.split())} :: {signature}"
+        name, valid = re.search(r"(?:stable|c)hlo\.(\w+)", op)[1], f"{' '.join(op.split())} :: {signature}"
         yield None, valid
         for line in lines:
             text = valid
@@ -56,6 +56,8 @@ FAMILY = [op for op in OPS.values() if issubclass(op, Arithmetic) and op.label n
 @pytest.mark.parametrize(("label", "text"), CASES, ids=[label or "valid" for label, _ in CASES])
 def test_a_broken_constraint_gets_its_label(label, text):
     found = errors(text, replicas=2, partitions=1)
+    if label == "dot_general_c13":  # it only warns
+        found = [entry.label for entry in qreduce.verify(text)]
     assert label in found if label else found == []
 
 
@@ -70,7 +72,7 @@ def test_an_elementwise_op_keeps_its_type(op):
 
 
 def test_no_constraint_of_the_standard_is_left_out():
-    borrowers = ("dot", "real_dynamic_slice")  # they are not in the standard, and take another op's rules
+    borrowers = ("dot", "dynamic_conv", "real_dynamic_slice")  # they take another op's rules
     ops = [op for op in OPS.values() if op.name.startswith("stablehlo.") and not op.is_core and op not in FAMILY]
     labels = {rule.label for op in ops if op.label not in borrowers for rule in op.constraints.values()}
     assert {label for label in labels if re.search(r"_c\d+$", label)} - {label for label, _ in CASES} == set()
@@ -99,8 +101,9 @@ def test_the_missing_broadcast_is_spelt_out(signature, advice):
 def test_the_manual_lists_every_companion_and_what_is_out_of_scope():
     running, _, rest = (ROOT / "docs/companions.md").read_text().partition("## What is out of scope")
     for name, op in OPS.items():
-        assert op.is_core or f"`{name.removeprefix('stablehlo.').removeprefix('custom_call')}`" in running, name
+        listed = re.sub(r"^stablehlo\.(custom_call)?|(?<=^chlo\.broadcast_).*", lambda m: "*" * (m.start() > 0), name)
+        assert op.is_core or f"`{listed}`" in running, name
     for name in re.findall(
-        r"`(\w+)`", "".join(line.split("|")[1] for line in rest.split("\n##")[0].split("\n") if "|" in line)
+        r"`([\w-]+)`", "".join(line.split("|")[1] for line in rest.split("\n##")[0].split("\n") if "|" in line)
     ):
         assert f"stablehlo.{name}" in OUT_OF_SCOPE

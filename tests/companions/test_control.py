@@ -138,11 +138,11 @@ def test_a_shape_assertion_shows_the_sizes():
 
 
 def test_an_op_out_of_scope_does_not_hide_the_rest(tmp_path):
-    (path := tmp_path / "fft.mlir").write_text("""func.func @main(%x: tensor<4xcomplex<f32>>) {
-      %y = stablehlo.fft %x, type = FFT, length = [4] : (tensor<4xcomplex<f32>>) -> tensor<4xcomplex<f32>>
+    (path := tmp_path / "custom.mlir").write_text("""func.func @main(%x: tensor<4xcomplex<f32>>) {
+      %y = stablehlo.custom_call @mine(%x) : (tensor<4xcomplex<f32>>) -> tensor<4xcomplex<f32>>
       return }""")
     finished = command("run", path, "-i", "[1, 2, 3, 4]")
-    assert (finished.status, "cannot run stablehlo.fft" in finished.err) == (2, True)
+    assert (finished.status, "cannot run stablehlo.custom_call@mine" in finished.err) == (2, True)
     broken = "%z = stablehlo.reshape %x : (tensor<4xcomplex<f32>>) -> tensor<3xcomplex<f32>>\n return"
     assert [d.label for d in qreduce.verify(path.read_text().replace("return", broken))] == [
         "unchecked-op",

@@ -35,6 +35,7 @@ def integer_models(bits):
         "divide": quotient,
         "remainder": lambda a, b: a - b * quotient(a, b),
         "power": lambda a, b: pow(a, abs(b), 2**bits) if b >= 0 or abs(a) == 1 else 0,
+        "chlo.mulhi": lambda a, b: a * b >> bits,
         "maximum": max,
         "minimum": min,
         "and": lambda a, b: a & b,

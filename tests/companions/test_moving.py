@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from one_op import evaluate, program
+from support import errors
 
 import qreduce
 from qreduce.dialect.types import SCALAR_TYPES
@@ -163,7 +164,7 @@ def test_map():
     ],
 )
 def test_open_sizes_are_checked_before_numpy_can_broadcast_them(op, signature, arguments, label):
-    assert qreduce.verify(program(op, signature)) == []
+    assert errors(program(op, signature)) == []
     with pytest.raises(qreduce.InvalidProgram) as failure:
         evaluate(op, signature, *arguments)
     assert [found.label for found in failure.value.diagnostics] == [label]

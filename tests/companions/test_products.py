@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from one_op import evaluate
 from support import assert_same_bits
 
+import qreduce
+
 MATMUL = "stablehlo.dot_general %0, %1, contracting_dims = [1] x [0]"
 INNER = "stablehlo.dot_general %0, %1, contracting_dims = [0] x [0]"
 
@@ -116,3 +118,61 @@ def test_convolution_is_a_fold_over_the_window_and_the_features(
     op = convolution(f"{window}, reverse = [{str(flip).lower()}]", *groups)
     signature = "{} {} -> {}".format(*(shaped(array.shape, "f32") for array in (lhs, rhs, expected)))
     assert_same_bits(evaluate(op, signature, lhs, rhs), expected)
+
+
+@pytest.mark.parametrize(
+    ("signature", "lhs", "rhs", "expected"),
+    [
+        ("2xui8 2xi8 -> i32", [200, 3], [-2, 5], -385),
+        ("2xi8 2xui64 -> i64", [-1, 1], [2**63 + 5, 2**63], -5),
+        ("2xi8 2xbf16 -> f32", [127, 3], [0.5, 1.5], 68),
+        ("2xbf16 2xi32 -> f64", [1, 1], [2**24 + 1, 0], 2**24 + 1),
+        ("2xf16 2xf64 -> f64", [1, 1], [1e-9, 1], 1 + 1e-9),
+        ("2xf32 2xcomplex<f32> -> complex<f32>", [2, 1], [1j, 3], 3 + 2j),
+    ],
+)
+def test_operands_of_two_types_keep_their_values(signature, lhs, rhs, expected):
+    assert evaluate(INNER, signature, lhs, rhs) == expected
+
+
+def test_a_rounded_operand_may_leave_the_range_of_its_type():
+    assert evaluate(algorithm("bf16", "f32"), "1xf16 1xf16 -> f32", [65504], [1]) == 65536
+
+
+CONVOLUTION = """{dimension_numbers = #stablehlo.conv<[b, 0, f]x[0, i, o]->[b, 0, f]>, batch_group_count = 1,
+  feature_group_count = 1, window_strides = array<i64>, window_reversal = array<i1>"""
+ROW, KERNEL = [[[1], [2], [3]]], [[[1]], [[10]]]
+
+
+def test_an_empty_window_list_is_an_omitted_one():
+    op = f'"stablehlo.convolution"(%0, %1) {CONVOLUTION}, padding = dense<> : tensor<0x2xi64>}}'
+    assert evaluate(op, "1x3x1xi32 2x1x1xi32 -> 1x2x1xi32", ROW, KERNEL).ravel().tolist() == [21, 32]
+
+
+def test_dynamic_conv_reads_its_padding():
+    op, inputs = f'"stablehlo.dynamic_conv"(%0, %1, %2) {CONVOLUTION}}}', "1x3x1xi32 2x1x1xi32 1x2xi8"
+    assert evaluate(op, f"{inputs} -> 1x?x1xi32", ROW, KERNEL, [[-1, 2]]).ravel().tolist() == [32, 3, 0]
+    with pytest.raises(qreduce.InvalidProgram, match="dynamic_conv_c25"):
+        evaluate(op, f"{inputs} -> 1x2x1xi32", ROW, KERNEL, [[1, 1]])
+
+
+@pytest.mark.parametrize(
+    ("config", "shapes"),
+    [
+        ("ab,bc->ca", [(2, 3), (3, 4)]),
+        ("bqd,bkd->bqk", [(2, 3, 4), (2, 5, 4)]),
+        ("aab,c->ca", [(2, 2, 3), (4,)]),
+        ("...ab,...bc->...ac", [(5, 1, 2, 3), (4, 3, 2)]),
+        ("cb,ab", [(2, 3), (4, 3)]),
+        (",a->", [(), (0,)]),
+        ("abc->ca", [(2, 3, 4)]),
+        ("aa", [(3, 3)]),
+    ],
+)
+@pytest.mark.parametrize("element", ["i32", "bf16"])
+def test_einsum(config, shapes, element):
+    operands = [np.random.default_rng(0).integers(-3, 4, shape) for shape in shapes]
+    expected = np.einsum(config, *operands)
+    op = "stablehlo.einsum %0, %1" if len(shapes) == 2 else "stablehlo.unary_einsum %0"
+    signature = f"{' '.join(shaped(shape, element) for shape in shapes)} -> {shaped(expected.shape, element)}"
+    assert evaluate(f'{op}, config = "{config}"', signature, *operands).tolist() == expected.tolist()
