@@ -50,7 +50,9 @@ CASES = [(label, program(*text.split("::"))) for label, text in edited_ops()] + 
     ("get_tuple_element_c1", function("%r = stablehlo.get_tuple_element %t[1] : (tuple<tensor<i8>>) -> tensor<i8>")),
     ("get_tuple_element_c2", function("%r = stablehlo.get_tuple_element %t[0] : (tuple<tensor<i8>>) -> tensor<i4>")),
 ]
-FAMILY = [op for op in OPS.values() if issubclass(op, Arithmetic) and op.label not in ("abs", "add")]
+FAMILY = [
+    op for op in OPS.values() if issubclass(op, Arithmetic) and op.label not in ("abs", "add") and "@" not in op.name
+]
 
 
 @pytest.mark.parametrize(("label", "text"), CASES, ids=[label or "valid" for label, _ in CASES])
@@ -73,7 +75,9 @@ def test_an_elementwise_op_keeps_its_type(op):
 
 def test_no_constraint_of_the_standard_is_left_out():
     borrowers = ("dot", "dynamic_conv", "real_dynamic_slice")  # they take another op's rules
-    ops = [op for op in OPS.values() if op.name.startswith("stablehlo.") and not op.is_core and op not in FAMILY]
+    ops = [
+        op for op in OPS.values() if re.fullmatch(r"stablehlo\.\w+", op.name) and not op.is_core and op not in FAMILY
+    ]
     labels = {rule.label for op in ops if op.label not in borrowers for rule in op.constraints.values()}
     assert {label for label in labels if re.search(r"_c\d+$", label)} - {label for label, _ in CASES} == set()
 
@@ -101,7 +105,8 @@ def test_the_missing_broadcast_is_spelt_out(signature, advice):
 def test_the_manual_lists_every_companion_and_what_is_out_of_scope():
     running, _, rest = (ROOT / "docs/companions.md").read_text().partition("## What is out of scope")
     for name, op in OPS.items():
-        listed = re.sub(r"^stablehlo\.(custom_call)?|(?<=^chlo\.broadcast_).*", lambda m: "*" * (m.start() > 0), name)
+        listed = re.sub(r"^stablehlo\.(custom_call)?|^chlo\.", "", name)
+        listed = "broadcast_*" if name.startswith("chlo.broadcast_") else re.sub(r"@\w+?(_\w+_ffi)", r"@*\1", listed)
         assert op.is_core or f"`{listed}`" in running, name
     for name in re.findall(
         r"`([\w-]+)`", "".join(line.split("|")[1] for line in rest.split("\n##")[0].split("\n") if "|" in line)

@@ -52,7 +52,11 @@ REFERENCES = {
     "zeta": hurwitz,
 }
 ON_COMPLEX = {"abs": abs, "divide": lambda x, y: x / y, "sign": mp.sign, "square": lambda z: z * z}
-FUNCTIONS = {op.label: op for op in OPS.values() if issubclass(op, Arithmetic) and op.label in REFERENCES | ON_COMPLEX}
+FUNCTIONS = {
+    op.label: op
+    for op in OPS.values()
+    if issubclass(op, Arithmetic) and op.label in REFERENCES | ON_COMPLEX and "@" not in op.name
+}
 
 SIZES = [
     5e-324,

@@ -85,6 +85,7 @@ def test_the_generators_give_their_published_first_words(algorithm, state, expec
             *("i8 -> complex<f32>", (0,), 1 - 2j),
         ),
         ("chlo.is_neg_inf %0", "3xbf16 -> 3xi1", ([np.inf, -np.inf, np.nan],), [False, True, False]),
+        ("stablehlo.custom_call @cpu_lgamma_ffi(%0)", "2xf32 -> 2xf32", ([1, 0],), [0, np.inf]),
         ("chlo.conj %0", "complex<f32> -> complex<f32>", (1 + 2j,), 1 - 2j),
         ("stablehlo.broadcast %0, sizes = [2]", "?xi8 -> 2x?xi8", ([1, 2, 3],), [[1, 2, 3]] * 2),
         ("stablehlo.set_dimension_size %0, %1, dim = 1", "1x3xi8 i32 -> 1x?xi8", ([[1, 2, 3]], 2), [[1, 2]]),

@@ -169,7 +169,7 @@ def test_collectives(mesh, axes):
             lax.psum_scatter(x, axes, tiled=True),
             lax.all_gather(x, axes, axis=1, tiled=True),
             lax.all_to_all(x, axes, 0, 1, tiled=True),
-            lax.ppermute(x, axes, [(0, 1)]) + lax.axis_index(axes),
+            lax.ppermute(x, tuple(sorted(axes)), [(0, 1)]) + lax.axis_index(axes),
         )
 
     specs = {"in_specs": P("x", "y"), "out_specs": P(("y", "x")), "check_vma": False}
