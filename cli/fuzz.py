@@ -13,6 +13,7 @@ from ..conformance.fuzzing import DEFAULT_CASES, Campaign, assess, campaign
 from ..dialect.diagnostics import counted, printable
 from ..dialect.errors import InputError, Unsupported
 from .backend_flags import BACKENDS, add_workers
+from .conform import add_preparation, preparation_of
 from .flags import positive
 from .progress import progress
 from .status import COULD_NOT, DONE, FOUND
@@ -21,7 +22,9 @@ EXAMPLE = "qreduce fuzz scatter reduce_window --backend xla --seed 1 --cases 200
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ops", nargs="*", metavar="OP", help="a core op (default: all of them, in turn)")
+    parser.add_argument(
+        "ops", nargs="*", metavar="OP", help="a core op, dot_general or convolution (default: all of them, in turn)"
+    )
     parser.add_argument("--backend", required=True, action="append", metavar="B", help=BACKENDS)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the programs (default: 0)")
     help = f"how many programs to generate (default: {DEFAULT_CASES})"
@@ -30,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", "-o", default="findings", metavar="DIR", help=help)
     help = "generate nothing, but run and judge these findings' .mlir files again"
     parser.add_argument("--replay", nargs="+", metavar="FILE", help=help)
+    add_preparation(parser)
     add_workers(parser)
 
 
@@ -38,22 +42,25 @@ def execute(options: argparse.Namespace) -> int:
         raise InputError("fuzz runs one backend at a time; give --backend once")
     if options.replay and options.ops:
         raise InputError("--replay runs files, so it takes no OP")
+    preparation = preparation_of(options)
+    if options.replay and (options.lower or options.without):
+        raise InputError("--replay runs files as they are, so it takes neither --lower nor --without")
     with opened(options.backend[0], options.jobs, options.timeout) as backend:
         if options.replay:
-            return _replay(options.replay, backend)
+            return _replay(options.replay, backend, preparation.arithmetic)
         with progress("fuzz", options.cases, "program") as bar:
-            found = campaign(options.ops, backend, options.seed, options.cases, options.output, bar.update)
-    _report(found, backend.name, options.output)
+            found = campaign(options.ops, backend, options.seed, options.cases, options.output, bar.update, preparation)
+    _report(found, backend.name, options.output, () if options.lower else preparation.flags)
     if found.counts["unsupported"] == options.cases:
         raise Unsupported(f"{backend.name} refused every program, so nothing was compared; `qreduce conform` says why")
     return FOUND if found.findings else DONE
 
 
-def _report(found: Campaign, backend: str, folder: str) -> None:
+def _report(found: Campaign, backend: str, folder: str, flags: tuple[str, ...]) -> None:
     for finding in found.findings:
         features = f" with {', '.join(finding.features)}" if finding.features else ""
         path = os.path.join(folder, f"{finding.name}.mlir")
-        again = shlex.join(["qreduce", "fuzz", "--backend", backend, "--replay", path])
+        again = shlex.join(["qreduce", "fuzz", "--backend", backend, *flags, "--replay", path])
         head = f"{finding.outcome}: {finding.op}{features} ({counted(finding.count, 'program')})"
         print("\n  ".join(map(printable, [head, finding.reason, again])))
     counts = ", ".join(f"{count} {outcome}" for outcome, count in found.counts.items() if count)
@@ -61,10 +68,10 @@ def _report(found: Campaign, backend: str, folder: str) -> None:
     print(printable(f"{backend}: {total}: {counts}; {findings}"))
 
 
-def _replay(paths: list[str], backend: Backend) -> int:
-    requests = list(map(read_reproducer, paths))
+def _replay(paths: list[str], backend: Backend, arithmetic: str) -> int:
+    requests = [read_reproducer(path)._replace(arithmetic=arithmetic) for path in paths]
     for path, request in zip(paths, requests, strict=True):  # a backend is not to blame for a file that cannot run
-        run(parse(request.text, name=path), *request.arguments or ())
+        run(parse(request.text, name=path), *request.arguments or (), arithmetic=arithmetic)
     trials = list(map(assess, requests, backend.ask(requests)))
     for path, trial in zip(paths, trials, strict=True):
         print(printable(": ".join(filter(None, [path, trial.outcome, trial.reason]))))

@@ -26,6 +26,8 @@ class Case:
     arguments: tuple[Array, ...] = ()
     expected: tuple[Array, ...] = ()
     tolerances: tuple[float, ...] = ()
+    arithmetic: str = "standard"  # that gives `expected`
+    flags: tuple[str, ...] = ()  # with which `conform` makes this case from the suite's
 
     @property
     def id(self) -> str:

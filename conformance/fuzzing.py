@@ -3,27 +3,31 @@
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from ..api.module import parse
 from ..api.questions import judge
 from ..api.running import run
-from ..dialect.errors import InputError
+from ..dialect.errors import InputError, Unsupported
 from ..dialect.types import Array
+from ..spec.fixed_point import STANDARD
 from .backends.opening import DEFAULT_TIMEOUT, opened
 from .backends.protocol import HANG, Answer, Backend, Request, Tick
 from .comparing import as_given, type_mismatch
 from .findings import FORMAT, Finding, save
 from .folder import Folder
 from .generator.ops import GENERATORS, Sample, samples_of
+from .preparing import Preparation
 from .shrinking import shrink
 
 DEFAULT_CASES = 500
 OUTCOMES = ("legal", "undecided", "unsupported", "illegal", "crash")
 
+_AS_GENERATED = Preparation()
 _BATCH = 64
+_MOST_LEFT_OUT = 1000  # in a row
 _ATTEMPTS, _ATTEMPTS_ON_A_HANG = 300, 6
 # What differs between two reports of one crash: numbers, addresses, and whatever is quoted or in brackets.
 _PARTICULARS = re.compile(r"""0x[0-9a-f]+|[0-9]+|'[^']*'|"[^"]*"|[<\[({].*[>\])}]""")
@@ -50,16 +54,20 @@ def fuzz(
     seed: int = 0,
     cases: int = DEFAULT_CASES,
     output: str | os.PathLike[str] | None = None,
+    without: str | Sequence[str] = (),
+    lower: bool = False,
+    arithmetic: str = STANDARD,
     jobs: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Campaign:
-    """Run `cases` valid programs for these core ops, by default all, on a backend as `conform` names them.
+    """Run `cases` valid programs for these ops, by default all, on a backend as `conform` names them.
 
     Each crash, and each result that the specification does not allow, is shrunk, and duplicates are grouped. The same
     seed gives the same programs. With `output`, each finding is written to that folder as soon as it is made.
     """
+    preparation = Preparation.checked(lower, arithmetic, without)
     with opened(backend, jobs, timeout) as started:
-        return campaign(ops, started, seed, cases, output)
+        return campaign(ops, started, seed, cases, output, preparation=preparation)
 
 
 def campaign(
@@ -69,6 +77,7 @@ def campaign(
     cases: int,
     output: str | os.PathLike[str] | None,
     tick: Tick = lambda: None,
+    preparation: Preparation = _AS_GENERATED,
 ) -> Campaign:
     names = _op_names(ops)
     for what, number, least in (("seed", seed, 0), ("cases", cases, 1)):
@@ -80,15 +89,17 @@ def campaign(
     def keep() -> None:
         if folder and groups.findings:
             about = {"backend": backend.name, "backend_version": backend.version, "seed": seed, "counts": counts}
+            about |= {"lower": preparation.lowers, "arithmetic": preparation.arithmetic}
             save(folder, groups.findings, about)
 
-    stream = itertools.islice(samples_of(names, seed), cases)
+    stream = itertools.islice(_all_prepared(samples_of(names, seed), preparation), cases)
     while samples := list(itertools.islice(stream, _BATCH)):
-        for sample, answer in zip(samples, backend.ask(list(map(_request, samples))), strict=True):
-            trial = assess(_request(sample), answer)
+        requests = [_request(sample, preparation) for sample in samples]
+        for sample, request, answer in zip(samples, requests, backend.ask(requests), strict=True):
+            trial = assess(request, answer)
             counts[trial.outcome] += 1
             if trial.symptom and not groups.counts_duplicate(sample, trial):
-                groups.add(*_shrunk(sample, trial, backend))
+                groups.add(*_shrunk(sample, trial, backend, preparation))
                 keep()
             tick()
     keep()
@@ -98,12 +109,30 @@ def campaign(
 def _op_names(ops: Sequence[str]) -> list[str]:
     names = [op.removeprefix("stablehlo.") if isinstance(op, str) else repr(op) for op in ops]
     if unknown := [name for name in names if name not in GENERATORS]:
-        raise InputError(f"{unknown[0]!r} is not a core op; use {', '.join(GENERATORS)}")
+        raise InputError(f"{unknown[0]!r} is not an op that the fuzzer generates; use {', '.join(GENERATORS)}")
     return list(dict.fromkeys(names or GENERATORS))
 
 
-def _request(sample: Sample) -> Request:
-    return Request(sample.text, sample.arguments)
+def _prepared(sample: Sample, preparation: Preparation) -> Sample | None:
+    try:
+        text = preparation.text(sample.text)
+        if preparation.arithmetic != STANDARD:
+            run(sample.text, *sample.arguments, arithmetic=preparation.arithmetic)
+    except Unsupported:  # the arithmetic has no result for such wide integers
+        return None
+    return None if text is None else sample._replace(text=text)
+
+
+def _all_prepared(samples: Iterator[Sample], preparation: Preparation) -> Iterator[Sample]:
+    while True:
+        prepared = (_prepared(sample, preparation) for sample in itertools.islice(samples, _MOST_LEFT_OUT))
+        if (found := next(filter(None, prepared), None)) is None:
+            raise InputError(f"these ops have no program without {', '.join(sorted(preparation.without))}")
+        yield found
+
+
+def _request(sample: Sample, preparation: Preparation) -> Request:
+    return Request(sample.text, sample.arguments, arithmetic=preparation.arithmetic)
 
 
 def assess(request: Request, answer: Answer) -> Trial:
@@ -112,21 +141,24 @@ def assess(request: Request, answer: Answer) -> Trial:
     if answer.status != "done":
         return Trial("unsupported", answer.reason)
     module, arguments = parse(request.text), request.arguments or ()
-    allowed = run(module, *arguments)
+    allowed = run(module, *arguments, arithmetic=request.arithmetic)
     results = as_given(answer.results, allowed)
     if reason := type_mismatch(results, allowed):
         return Trial("illegal", reason, "type", results)
-    judged = judge(module, *arguments, claim=list(results))
+    judged = judge(module, *arguments, claim=list(results), arithmetic=request.arithmetic)
     return Trial(judged.verdict, judged.reason, "value" if judged.verdict == "illegal" else "", results)
 
 
-def _shrunk(sample: Sample, trial: Trial, backend: Backend) -> tuple[Sample, Trial]:
-    def failure(candidate: Sample) -> Trial | None:
-        (answer,) = backend.ask([_request(candidate)])
-        again = assess(_request(candidate), answer)
-        return again if again.symptom == trial.symptom else None
+def _shrunk(sample: Sample, trial: Trial, backend: Backend, preparation: Preparation) -> tuple[Sample, Trial]:
+    def failure(candidate: Sample) -> tuple[Sample, Trial] | None:
+        if (prepared := _prepared(candidate, preparation)) is None:
+            return None
+        request = _request(prepared, preparation)
+        again = assess(request, backend.ask([request])[0])
+        return (prepared, again) if again.symptom == trial.symptom else None
 
-    return shrink(sample, trial, failure, _ATTEMPTS_ON_A_HANG if trial.reason.startswith(HANG) else _ATTEMPTS)
+    attempts = _ATTEMPTS_ON_A_HANG if trial.reason.startswith(HANG) else _ATTEMPTS
+    return shrink(sample, (sample, trial), failure, attempts)[1]
 
 
 class _Groups:

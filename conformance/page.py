@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..dialect.diagnostics import counted, printable
-from .reports import grouped, listing, reproduction, tally, title
+from ..verifier.labels import numbered_constraints
+from .reports import against_baseline, grouped, listing, reproduction, tally, title
 from .runner import OUTCOMES, Result, Run
 
 _MEANINGS = {
@@ -23,7 +24,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 90rem; margin: 0 auto; 
 table { border-collapse: collapse; table-layout: fixed; width: 100% }
 th, td { border: 1px solid #8884; padding: .3rem .6rem; text-align: left; vertical-align: top; overflow-wrap: anywhere }
 thead th { position: sticky; top: 0; z-index: 1; background: Canvas; box-shadow: 0 1px #888 }
-thead th:first-child { width: 14em }
+thead th:first-child { width: 24em }
 tbody th { font: 13px/1.7 ui-monospace, monospace }
 .op th { font: 600 16px system-ui, sans-serif; background: #8882 }
 tr[id] { scroll-margin-top: 5rem }
@@ -39,7 +40,9 @@ button:hover { text-decoration: underline }
 h2 { font-size: 1.1rem }
 pre { font-size: 13px; background: #8881; border: 1px solid #8884; padding: .5rem; white-space: pre-wrap }
 ul { list-style: none; padding: 0; display: flex; flex-wrap: wrap; gap: .2rem 1.5rem }
-body:has(#hide:checked) tr.clean { display: none }
+tbody th small { display: block; font: 12px/1.35 system-ui, sans-serif; opacity: .75 }
+body:has(#hide:checked) tr.clean, body:has(#lacking:checked) :is(tr.lacking, button.unsupported) { display: none }
+body:has(#lacking:checked) td.unsupported { --colour: Canvas }
 """
 
 
@@ -64,8 +67,10 @@ def html_report(run: Run) -> str:
         "<h1>StableHLO conformance</h1>",
         f"<p>{counted(len(run.results) // len(by_backend), 'case')} of qreduce {__version__}, by constraint label."
         " Open a cell to see the cases that do not pass, and a case to see its program.</p>",
+        *(f"<p>{_escaped(line)}</p>" for line in against_baseline(run)[-1:]),
         f"<ul>{legend}</ul><ul>{links}</ul>",
-        "<p><label><input type=checkbox id=hide> Hide the labels that pass everywhere</label></p>",
+        "<p><label><input type=checkbox id=hide> Hide the labels that pass everywhere</label>",
+        "<br><label><input type=checkbox id=lacking> Hide what is only unsupported</label></p>",
         f"<table><thead><tr><th scope=col>label</th>{heads}</tr></thead><tbody>",
         *rows,
         "</tbody></table></html>\n",
@@ -75,8 +80,10 @@ def html_report(run: Run) -> str:
 
 def _row(label: str, results: Sequence[Result]) -> str:
     cells = "".join(map(_cell, grouped(results, lambda result: result.backend).values()))
-    clean = " class=clean" if all(result.outcome == "pass" for result in results) else ""
-    return f'<tr id="{_escaped(label)}"{clean}><th scope=row>{_escaped(label)}</th>{cells}</tr>'
+    faults = {result.outcome for result in results} - {"pass"}
+    sort = " class=clean" if not faults else " class=lacking" if faults == {"unsupported"} else ""
+    rule = _escaped(numbered_constraints()[label].formula)
+    return f'<tr id="{_escaped(label)}"{sort}><th scope=row>{_escaped(label)}<small>{rule}</small></th>{cells}</tr>'
 
 
 def _cell(results: Sequence[Result]) -> str:
@@ -93,7 +100,8 @@ def _fault(result: Result) -> str:
     id, outcome = _escaped(f"{result._case.id} on {result.backend}"), f"<b class={result.outcome}>{result.outcome}</b>"
     target = id.replace(" ", "+")
     return (
-        f'<button popovertarget="{target}">{outcome} {_escaped(result.name)}</button><div popover id="{target}">'
+        f'<button class={result.outcome} popovertarget="{target}">{outcome} {_escaped(result.name)}'
+        f'{" (known)" if result._is_listed else ""}</button><div popover id="{target}">'
         f"<h2>{outcome} {id}</h2><p>{_escaped(result.reason)}</p>"
         f"<pre>{html.escape(listing(result))}</pre><pre>$ {_escaped(reproduction(result))}</pre></div>"
     )

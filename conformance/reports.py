@@ -32,7 +32,9 @@ def title(run: Run, backend: str) -> str:
 
 
 def reproduction(result: Result) -> str:
-    return printable(shlex.join(["qreduce", "conform", result._case.id, "--backend", result.backend]))
+    return printable(
+        shlex.join(["qreduce", "conform", result._case.id, "--backend", result.backend, *result._case.flags])
+    )
 
 
 def listing(result: Result) -> str:
@@ -48,7 +50,7 @@ def text_report(run: Run) -> str:
     is_one_case = len(run.results) == len(run.versions)
     parts = []
     for result in run.results:
-        if result.outcome != "pass":
+        if result.outcome != "pass" and (is_one_case or not result._is_listed):
             head = printable(f"{result.outcome}: {result._case.id} on {result.backend}: {result.reason}")
             parts.append(f"{head}\n{listing(result)}\n" if is_one_case else f"{head}\n  {reproduction(result)}")
     if is_one_case and not parts:
@@ -62,15 +64,33 @@ def text_report(run: Run) -> str:
     parts += [tabulate(rows, ["label", *map(printable, run.versions)]), ""]
     for backend, own in grouped(run.results, lambda result: result.backend).items():
         parts.append(f"{title(run, backend)}: {counted(len(own), 'case')}: {tally(own)}")
-    return "\n".join(parts) + "\n"
+    return "\n".join([*parts, *against_baseline(run)]) + "\n"
+
+
+def against_baseline(run: Run) -> list[str]:
+    if run.baseline is None:
+        return []
+    new = [result for result in run.results if result.outcome != "pass" and not result._is_listed]
+    mended = [result for result in run.results if result.outcome == "pass" and result._is_listed]
+    known = sum(result._is_listed for result in run.results) - len(mended)
+    lines = [f"now passes: {result._case.id} on {result.backend}" for result in mended]
+    summary = f"{run.baseline}: {counted(len(new), 'new failure')}, {known} known, {len(mended)} now passing"
+    return list(map(printable, [*lines, summary + ("; drop those with --update-baseline" if mended else "")]))
 
 
 def json_report(run: Run) -> str:
-    return json.dumps([{key: getattr(result, key) for key in _JSON_FIELDS} for result in run.results], indent=2) + "\n"
+    rows = [
+        {key: getattr(result, key) for key in _JSON_FIELDS} | ({"listed": result._is_listed} if run.baseline else {})
+        for result in run.results
+    ]
+    return json.dumps(rows, indent=2) + "\n"
 
 
 def junit_report(run: Run) -> str:
-    """`unsupported` is a failure, not a skip: a backend that refuses everything must not come out green."""
+    """`unsupported` is a failure, not a skip: a backend that refuses everything must not come out green.
+
+    Only what the baseline lists is skipped.
+    """
     root = ElementTree.Element("testsuites", _counts("qreduce conform", run.results))
     for backend, own in grouped(run.results, lambda result: result.backend).items():
         suite = ElementTree.SubElement(root, "testsuite", _counts(printable(backend), own))
@@ -78,7 +98,7 @@ def junit_report(run: Run) -> str:
             classname = printable(f"{backend}.{result.label}")
             test = ElementTree.SubElement(suite, "testcase", classname=classname, name=result._case.id)
             if result.outcome != "pass":
-                tag = "error" if result.outcome == "crash" else "failure"
+                tag = "skipped" if result._is_listed else "error" if result.outcome == "crash" else "failure"
                 fault = ElementTree.SubElement(test, tag, type=result.outcome, message=printable(result.reason))
                 fault.text = f"{reproduction(result)}\n\n{listing(result)}\n"
     ElementTree.indent(root)
@@ -87,6 +107,8 @@ def junit_report(run: Run) -> str:
 
 
 def _counts(name: str, results: Sequence[Result]) -> dict[str, str]:
-    counts = Counter(result.outcome for result in results)
+    counts = Counter(result.outcome for result in results if not result._is_listed)
+    skipped = sum(result._is_listed and result.outcome != "pass" for result in results)
     failures = counts["fail"] + counts["unsupported"]
-    return {"name": name, "tests": str(len(results)), "failures": str(failures), "errors": str(counts["crash"])}
+    found = {"name": name, "tests": str(len(results)), "failures": str(failures), "errors": str(counts["crash"])}
+    return found | ({"skipped": str(skipped)} if skipped else {})

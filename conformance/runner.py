@@ -1,6 +1,5 @@
 """Runs the suite on backends, and decides each outcome."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -9,16 +8,19 @@ from typing import Literal, NamedTuple
 from ..dialect.diagnostics import counted
 from ..dialect.errors import InputError
 from ..dialect.types import Array
+from ..spec.fixed_point import STANDARD
 from .backends.opening import DEFAULT_TIMEOUT, opened
 from .backends.protocol import Answer, Backend, Request, Tick
 from .case import Case, Kind
 from .comparing import as_given, mismatch
+from .features import features_of
+from .preparing import Preparation
 from .suite import cases_for
 
 Outcome = Literal["pass", "fail", "unsupported", "crash"]
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "unsupported", "crash")
 
-_FEATURES = re.compile(r"!quant\."), re.compile(r"tensor<[0-9x]*\?")  # which many backends lack as a whole
+_OFTEN_LACKING = ("quantized", "dynamic")  # features that many backends lack as a whole
 _CONTROLS = 4
 
 
@@ -34,30 +36,38 @@ class Result:
     reason: str
     _case: Case = field(repr=False, compare=False)
     _given: tuple[Array, ...] = field(repr=False, compare=False)
+    _is_listed: bool = field(default=False, repr=False, compare=False)  # in the baseline
 
 
 class Run(NamedTuple):
     versions: dict[str, str]  # by backend
     results: list[Result]
+    baseline: str | None = None  # its file
 
 
 def conform(
     *selectors: str,
     backends: str | Sequence[str] = "qreduce",
+    kinds: str | Sequence[str] = (),
+    without: str | Sequence[str] = (),
+    lower: bool = False,
+    arithmetic: str = STANDARD,
     jobs: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> list[Result]:
     """Run the cases of the given labels, ops or case ids, by default all, and give a result for each on each backend.
 
-    A backend is `qreduce`, `reference`, `xla` or `command:CMD`. All but the first run each case in a process of its
-    own, `jobs` at a time, for at most `timeout` seconds.
+    A backend is `qreduce`, `reference`, `xla`, `iree` or `command:CMD`. All but the first run each case in a
+    process of its own, `jobs` at a time, for at most `timeout` seconds. `kinds` keeps only such cases, `without` leaves
+    out features, and `lower` gives the backend plain StableHLO.
     """
     if not isinstance(backends, Sequence) or not backends:
         raise InputError(f"backends must be a name or a list of names, not {backends!r}")
     if unfit := [selector for selector in selectors if not isinstance(selector, str)]:
         raise InputError(f"a selector is a label, an op or a case's id, not {unfit[0]!r}")
     names = [backends] if isinstance(backends, str) else backends
-    return run_cases(cases_for(selectors), names, jobs, timeout).results
+    cases = Preparation.checked(lower, arithmetic, without).cases(cases_for(selectors), kinds)
+    return run_cases(cases, names, jobs, timeout).results
 
 
 def run_cases(
@@ -98,7 +108,7 @@ def _results(cases: Sequence[Case], backend: Backend, tick: Tick) -> list[Result
 
 
 def _request(case: Case) -> Request:
-    return Request(case.text, case.arguments if case.kind == "value" else None)
+    return Request(case.text, case.arguments if case.kind == "value" else None, arithmetic=case.arithmetic)
 
 
 def controls_of(case: Case) -> list[Case]:
@@ -106,7 +116,7 @@ def controls_of(case: Case) -> list[Case]:
     valid = [other for other in cases_for([case.label.rpartition("_")[0]]) if other.kind == "valid"]
 
     def distance(other: Case) -> tuple[bool, ...]:
-        differences = (bool(feature.search(other.text)) != bool(feature.search(case.text)) for feature in _FEATURES)
+        differences = ((name in features_of(other.text)) != (name in features_of(case.text)) for name in _OFTEN_LACKING)
         return (*differences, other.label != case.label)
 
     distances = {other: distance(other) for other in valid}

@@ -121,7 +121,7 @@ def _extremes(type: ElementType) -> list[Any]:
     return [] if type.kind in ("complex", "boolean") else [type.max, type.min, type.max - 1, type.max // 2 + 1]
 
 
-class Reducer(NamedTuple):
+class Combination(NamedTuple):
     inputs: list[str]
     accumulators: list[str]
     combiner: str
@@ -136,7 +136,7 @@ class Reducer(NamedTuple):
         return Region(types, f"// Keeps the later value.\nstablehlo.return {returned}")
 
 
-def reducer(choices: Choices, may_be_variadic: bool = False) -> Reducer:
+def reducer(choices: Choices, may_be_variadic: bool = False) -> Combination:
     input = element(choices, "element")
     type = element_type(input)
     combiners = ["add", "maximum", "multiply", "minimum"]
@@ -144,10 +144,12 @@ def reducer(choices: Choices, may_be_variadic: bool = False) -> Reducer:
     if choices.feature("a region that does not commute", 0.25):
         combiners = ["later"] if type.kind == "boolean" else ["later", "subtract"]
     others = ["i32"] if may_be_variadic and choices.feature("two inputs", 0.15) else []
-    return Reducer([input, *others], [accumulator(choices, input), *others], choices.pick("combiner", combiners, 0.2))
+    return Combination(
+        [input, *others], [accumulator(choices, input), *others], choices.pick("combiner", combiners, 0.2)
+    )
 
 
-def init_values(choices: Choices, reducer: Reducer) -> dict[str, list[Tensor]]:
+def init_values(choices: Choices, reducer: Combination) -> dict[str, list[Tensor]]:
     """Backends match on constant init values, so both ways to pass one are tried. The name tells which."""
     inits = []
     is_any = choices.feature("an init that is no identity", 0.3)

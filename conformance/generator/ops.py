@@ -1,4 +1,4 @@
-"""A random call of each core op."""
+"""A random call of each core op, and of the contractions."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +13,7 @@ from ...spec.windows import WindowAxis
 from ..cases.programs import Call, Region, program
 from ..cases.tensors import Tensor, Tensors, data
 from .choices import Choices
+from .contractions import convolution, dot_general
 from .operands import element, init_values, quantized_element, reducer, shape, tensor, typed
 
 _INDEX_TYPES = ("i32", "i64", "i8", "ui32", "ui8", "ui64", "ui16")
@@ -248,4 +249,6 @@ GENERATORS: dict[str, Callable[[Choices], Call]] = {
         )
     },
     **{op: partial(_conversion, op) for op in ("uniform_quantize", "uniform_dequantize")},
+    "dot_general": dot_general,
+    "convolution": convolution,
 }

@@ -24,7 +24,7 @@ class Planted(Backend):
         self.answer = answer
 
     def ask(self, requests, tick=None):
-        return [self.answer(*request) for request in requests]
+        return [self.answer(request.text, request.arguments) for request in requests]
 
 
 def done(text, arguments, **options):
@@ -32,7 +32,7 @@ def done(text, arguments, **options):
 
 
 def test_every_core_op_has_a_generator():
-    assert set(GENERATORS) == set(CORE_OPS)
+    assert set(GENERATORS) == {*CORE_OPS, "dot_general", "convolution"}
 
 
 @pytest.mark.parametrize("op", GENERATORS)

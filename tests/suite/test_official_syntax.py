@@ -10,7 +10,7 @@ import pytest
 from qreduce.conformance.suite import all_cases
 
 VERDICTS = """
-import json
+import json, sys
 from qreduce.conformance.backends.official import context, ir
 from qreduce.conformance.suite import all_cases
 
@@ -22,7 +22,8 @@ def verdict(text):
     return ""
 
 with context():
-    print(json.dumps([verdict(case.text) for case in all_cases()]))
+    for case in list(all_cases())[int(sys.argv[1]) :]:
+        print(json.dumps(verdict(case.text)), flush=True)
 """
 
 # MLIR's parser itself enforces these: the quantized type, and the fields of scatter's dimension numbers.
@@ -30,10 +31,23 @@ PARSED = re.compile(r"quantized_type_.*|scatter_i[4-9]")
 SYNTAX_ERROR = re.compile(r": expected |custom op|use of |undefined|redefinition")
 
 
+def official_verdicts(count):
+    """jaxlib 0.12's verifier crashes on a few invalid programs, so it is started again after each."""
+    verdicts, crashes = [], 0
+    while len(verdicts) < count:
+        done = subprocess.run([sys.executable, "-c", VERDICTS, str(len(verdicts))], capture_output=True, timeout=300)
+        verdicts += map(json.loads, done.stdout.splitlines())
+        if done.returncode:
+            crashes += 1
+            assert done.returncode < 0 and crashes <= 10, done.stderr
+            verdicts.append("the verifier crashed")
+    return verdicts
+
+
 def test_the_official_parser_reads_every_case():
     pytest.importorskip("jax")
-    done = subprocess.run([sys.executable, "-c", VERDICTS], capture_output=True, text=True, check=True, timeout=300)
-    for case, verdict in zip(all_cases(), json.loads(done.stdout), strict=True):
+    cases = list(all_cases())
+    for case, verdict in zip(cases, official_verdicts(len(cases)), strict=True):
         if case.kind != "invalid":
             assert verdict == "", case.id
         elif not PARSED.fullmatch(case.label):
