@@ -32,7 +32,8 @@ def arithmetic(name: str, type: ScalarType) -> Elementwise:
     exact = _FLOAT if type.kind == "float" else _COMPLEX
     if name in exact:
         # f32 has over twice the digits of any narrower type, so rounding twice changes nothing for these.
-        return _through(native_dtype(type), exact[name], type)
+        has_no_zero = type.name == "f8E8M0FNU"  # a product that underflows in f32 would become NaN
+        return _through(np.dtype(np.float64) if has_no_zero else native_dtype(type), exact[name], type)
     # Rounded from f64, a result does not depend on which f32 routines the machine has.
     if type.kind == "float":
         return _through(np.dtype(np.float64), partial(_contiguous, REAL_FUNCTIONS[name]), type)

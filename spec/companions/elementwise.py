@@ -159,7 +159,7 @@ for _operands, _table in (("operand", _UNARY), ("lhs rhs", _BINARY)):
     for _names, _elements, _traits in _table:
         for _name in _names.split():
             _define(_name, _operands, _elements, _traits)
-_define("fma", "a b c", FLOAT, function())  # qreduce rounds it once, but a backend may round the product too
+_define("fma", "a b c", FLOAT, Traits(accuracy="rounded", is_monotone=True))
 
 
 class Add(Arithmetic, name="add"):

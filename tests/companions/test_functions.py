@@ -152,7 +152,7 @@ def test_no_function_is_left_out():
     approximate = {
         op.label for op in OPS.values() if issubclass(op, Arithmetic) and op.traits.accuracy == "approximate"
     }
-    assert approximate - {"fma"} <= set(REFERENCES)
+    assert approximate <= set(REFERENCES)
 
 
 @pytest.mark.parametrize(
