@@ -8,11 +8,11 @@ from ..dialect.program import TERMINATORS, Operation, Region, Value, values_used
 from ..dialect.types import TensorType
 from ..spec.collective import Collective
 from ..spec.companions.control_flow import Identity
+from ..spec.companions.probes import Probe
 from ..spec.companions.sources import GetDimensionSize
 from ..spec.op import Control
 from ..spec.pointwise import Pointwise
 from ..spec.registry import op_class
-from ..spec.traits import OPAQUE
 
 
 def clean(region: Region) -> None:
@@ -58,7 +58,9 @@ def _is_pure(operation: Operation) -> bool:
     kind = op_class(operation)
     if kind is None or issubclass(kind, Control | Collective | Identity) or not operation.results:
         return False
-    if kind.traits is OPAQUE and not issubclass(kind, Pointwise | GetDimensionSize):
+    traits, types = kind.traits, operation.operand_types + operation.result_types
+    is_known = traits.is_foldable or traits.moves or traits.accuracy == "rounded"
+    if not (is_known or issubclass(kind, Pointwise | GetDimensionSize)) or issubclass(kind, Probe):
         return False
     inner = [each for region in operation.regions for each in region.operations if each.name not in TERMINATORS]
-    return all(isinstance(type, TensorType) for type in operation.result_types) and all(map(_is_pure, inner))
+    return all(isinstance(type, TensorType) for type in types) and all(map(_is_pure, inner))

@@ -108,6 +108,28 @@ def test_a_process_that_receives_nothing_gets_the_zero_point():
     assert_same_bits(text, [[1, -100], [3, 4]], replicas=2)
 
 
+@pytest.mark.parametrize("name", ["add", "multiply"])
+def test_the_members_that_are_not_the_root_get_the_zero_point(name):
+    x, r, a = f"tensor<2x{Q8}>", f"tensor<2x{Q32}>", f"tensor<{Q32}>"
+    text = f"""func.func @main(%x: {x}) -> {r} {{
+      %r = "stablehlo.collective_reduce"(%x) ({{ ^bb0(%a: {a}, %b: {a}):
+        %c = stablehlo.{name} %a, %b : {a}
+        stablehlo.return %c : {a} }}) {{replica_groups = dense<[[1, 0]]> : tensor<1x2xi64>}} : ({x}) -> {r}
+      return %r : {r} }}"""
+    assert_same_bits(text, [[1, -100], [3, 4]], replicas=2)
+
+
+@pytest.mark.parametrize("arithmetic", ARITHMETICS[:2])
+def test_ops_that_stand_for_others_and_linear_algebra(arithmetic):
+    m, v = f"tensor<2x2x{Q8}>", f"tensor<2x{Q8}>"
+    text = f"""func.func @main(%m: {m}, %v: {v}) -> ({m}, {m}, {m}) {{
+      %a = "chlo.broadcast_add"(%m, %v) : ({m}, {v}) -> {m}
+      %b = "chlo.broadcast_multiply"(%m, %v) : ({m}, {v}) -> {m}
+      %c = "stablehlo.cholesky"(%m) {{lower = true}} : ({m}) -> {m}
+      return %a, %b, %c : {m}, {m}, {m} }}"""
+    assert_same_bits(text, [[90, 3], [3, 120]], [5, -30], arithmetic=arithmetic)
+
+
 @pytest.mark.parametrize("shape", ["?x3x?", "2x?x4"])
 def test_batch_norm_of_sizes_that_are_open(shape):
     x, f = f"tensor<{shape}x{Q8}>", f"tensor<3x{Q8B}>"

@@ -1,13 +1,30 @@
 """Quantized elementwise ops and conversions: in integers where the types prove that exact, and else as written."""
 
 from ...analysis.exactness import compares_as_stored, integer_slope, only_saturates
+from ...dialect.builder import with_elements
 from ...dialect.program import Value
-from ...dialect.types import I32, ElementType, QuantizedType
+from ...dialect.types import I32, ElementType, QuantizedType, TensorType, Type
 from ...spec import fixed_point
 from ...spec.conversion import constant
 from ...spec.emitting import Emitting
 from ...spec.pointwise import Pointwise
-from ...spec.quantization import to_destination_type
+from ...spec.quantization import to_destination_type, zero_of
+
+
+def storage_of(element: ElementType) -> ElementType:
+    return element.storage
+
+
+def stored_type(type: Type) -> Type:
+    return with_elements(type, storage_of)
+
+
+def zero_as_0(x: Value, type: Type, ops: Emitting) -> Value:
+    """Swaps the stored zero of a quantized tensor with the integer 0. Doing so again undoes it."""
+    element = type.element if isinstance(type, TensorType) else None
+    if not isinstance(element, QuantizedType) or element.dimension is not None or not zero_of(element):
+        return x
+    return ops.apply("xor", x, ops.constant(zero_of(element), x))
 
 
 def pointwise(op: Pointwise, operands: list[Value], ops: Emitting) -> Value:

@@ -15,6 +15,7 @@ from ...dialect.program import Region, Value
 from ...dialect.types import I32, Array, ElementType, QuantizedType, TensorType
 from ...spec import fixed_point
 from ...spec.collective import Collective
+from ...spec.companions.collective_reduce import CollectiveReduce
 from ...spec.conversion import constant
 from ...spec.emitting import Emitting, constant_of, tensor_of
 from ...spec.ops.reduce_window import ReduceWindow
@@ -69,6 +70,8 @@ def reduction(op: Reduction, operands: list[Value], regions: list[Region], ops: 
         results = workarounds.in_one_type(call, ops)
     elif isinstance(op, Scatter):
         results = workarounds.with_whole_windows(op, call, ops)
+    elif isinstance(op, CollectiveReduce) and not any(centered):
+        results = workarounds.with_zero_point_for_the_rest(op, call, ops)
     else:
         results = call.emit(ops)
     return [

@@ -1,8 +1,9 @@
 """Reductions in the forms that backends get right. docs/peers.md lists the faults that these avoid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,12 +12,15 @@ from ...dialect.attributes import Attribute
 from ...dialect.builder import Builder, integers
 from ...dialect.program import Region, Value
 from ...dialect.types import F32, I32, I64, UI64, ScalarType, TensorType, scalar_tensor
+from ...spec.companions.collective_reduce import CollectiveReduce
 from ...spec.conversion import constant, convert, from_bits
 from ...spec.emitting import Emitting, constant_of, tensor_of
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.ops.scatter import Scatter
 from ...spec.windows import dilated
+from .elementwise import zero_as_0
 
+Step: TypeAlias = Callable[..., Value]  # of a value and `ops`
 _FAR = {I32: 1 << 30, I64: 1 << 62}  # for each type, an index beyond every tensor that it is used for
 
 
@@ -129,14 +133,27 @@ def _holds(wide: ScalarType, narrow: ScalarType) -> bool:
     return bool(same(convert(convert(values, narrow, wide), wide, narrow), values).all())
 
 
+def with_zero_point_for_the_rest(op: CollectiveReduce, call: Call, ops: Emitting) -> list[Value]:
+    """The members that are not the root get the integer 0, and must get a stored zero."""
+    swapped = partial(zero_as_0, type=scalar_tensor(op.accumulators[0]))
+    operands = [*(swapped(x, ops=ops) for x in call.operands[: len(call.types)]), *call.operands[len(call.types) :]]
+    region = _wrapped(call.regions[0], op.accumulators[0].storage, swapped, swapped, Builder(op.operation))
+    return [swapped(x, ops=ops) for x in call._replace(operands=operands, regions=[region]).emit(ops)]
+
+
 def _taking(region: Region, type: ScalarType, builder: Builder) -> Region:
     """The region on arguments of a wider type. It returns that type too, unless it returns a truth."""
-    own, ops = tensor_of(region.arguments[0]).element.storage, Emitting(builder)
-    if own is type:
-        return region
-    arguments = [builder.value(scalar_tensor(type)) for _ in region.arguments]
-    values = {old: ops.convert(new, own) for old, new in zip(region.arguments, arguments, strict=True)}
+    own = tensor_of(region.arguments[0]).element.storage
+
+    def widened(x: Value, ops: Emitting) -> Value:
+        return ops.convert(x, type) if tensor_of(x).element is own else x
+
+    return region if own is type else _wrapped(region, type, lambda x, ops: ops.convert(x, own), widened, builder)
+
+
+def _wrapped(region: Region, type: ScalarType, before: Step, after: Step, builder: Builder) -> Region:
+    arguments, ops = [builder.value(scalar_tensor(type)) for _ in region.arguments], Emitting(builder)
+    values = {old: before(new, ops=ops) for old, new in zip(region.arguments, arguments, strict=True)}
     for operation in region.operations[:-1]:
         builder.copy(operation, values)
-    returned = [values.get(value, value) for value in region.returned]
-    return builder.region(arguments, [ops.convert(x, type) if tensor_of(x).element is own else x for x in returned])
+    return builder.region(arguments, [after(values.get(value, value), ops=ops) for value in region.returned])
