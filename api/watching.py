@@ -54,9 +54,9 @@ def stats(
 
     If an error stops the run, its attribute `stats` holds the figures up to there.
     """
-    observer = Statistics()
-    options = Options(schedule=parse_schedule(schedule), engine=engine, limits=limits, observers=(observer,))
     programs = executables(module, function, replicas, partitions, limits, arithmetic)
+    observer = Statistics(programs)
+    options = Options(schedule=parse_schedule(schedule), engine=engine, limits=limits, observers=(observer,))
     return _observed(programs, arguments, options, "stats", observer.report)
 
 

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ..dialect.diagnostics import abbreviated, printable
+from ..dialect.diagnostics import abbreviated, counted, printable
 from ..interpreter.evaluator import Frame
 from ..interpreter.executable import Executable
 from ..interpreter.options import Observer
-from ..queries.stats.statistics import Statistics
+from ..queries.stats.stalls import Stalls
+from ..queries.stats.statistics import Statistic, Statistics, loses_most
 from ..queries.trace import Trace
 from ..spec.execution import Datum
 from ..spec.op import Op
@@ -24,14 +25,18 @@ class Watch:
     def __init__(self, programs: Sequence[Executable], *, trace: bool, stats: bool) -> None:
         self.programs = programs
         self.trace = Trace(programs) if trace else None
-        self.statistics = Statistics() if stats else None
+        self.statistics = Statistics(programs) if stats else None
 
     @contextmanager
     def observers(self) -> Iterator[tuple[Observer, ...]]:
+        stalls = Stalls([program.program for program in self.programs])
         with ExitStack() as stack:
             is_terminal = sys.stderr is not None and sys.stderr.isatty()
             counter = stack.enter_context(_showing_progress(self.programs)) if is_terminal else None
-            yield tuple(observer for observer in (self.trace, self.statistics, counter) if observer)
+            watching = self.trace, self.statistics, stalls if stalls.suspects else None, counter
+            yield tuple(observer for observer in watching if observer)
+        for note in stalls.notes if sys.stderr else ():
+            print(f"note: {printable(note)}", file=sys.stderr)
 
     def stats_json(self) -> list[dict[str, Any]]:
         """JSON has no infinity, so it is spelt as in the results."""
@@ -41,6 +46,7 @@ class Watch:
     def stats_text(self) -> str:
         from tabulate import tabulate  # only here, as it is slow to load
 
+        report = self.statistics.report() if self.statistics else []
         rows = [
             (
                 row.line,
@@ -49,15 +55,34 @@ class Watch:
                 abbreviated(row.type.removeprefix("!quant.uniform"), 28),
                 "-" if row.minimum is None else f"{_number(row.minimum)} to {_number(row.maximum)}",
                 "-" if row.headroom is None else f"{row.headroom:.2f}",
-                *(row.elements, row.saturated, row.wrapped),
+                *(row.elements, row.saturated_low, row.saturated_high, row.wrapped),
+                "-" if row.sqnr is None else f"{row.sqnr:.1f}",
             )
-            for row in (self.statistics.report() if self.statistics else [])
+            for row in report
         ]
         if not rows:
             return "no reduction or quantization ran"
-        headers = "line", "value", "op", "type", "range", "headroom (bits)", "elements", "saturated", "wrapped"
-        sides = "right", *["left"] * 4, *["right"] * 4
-        return tabulate(rows, headers, "plain", disable_numparse=True, colalign=sides)
+        headers = ["line", "value", "op", "type", "range", "headroom (bits)", "elements"]
+        headers += ["saturated low", "high", "wrapped", "SQNR (dB)"]
+        sides = "right", *["left"] * 4, *["right"] * 6
+        return "\n".join([tabulate(rows, headers, "plain", disable_numparse=True, colalign=sides), *_findings(report)])
+
+
+def _findings(report: Sequence[Statistic]) -> Iterator[str]:
+    def place(row: Statistic) -> str:
+        return f"{printable(row.name)} ({row.op}, line {row.line})"
+
+    def clipped(row: Statistic) -> int:
+        """What a fused ReLU cuts off does not count."""
+        return row.saturated_high if row.has_fused_relu else row.saturated
+
+    if worst := loses_most(report):
+        before = "" if worst.input_sqnr == math.inf else f", from {worst.input_sqnr:.1f} dB in its inputs"
+        yield f"{place(worst)} loses most to rounding: its SQNR is {worst.sqnr:.1f} dB{before}"
+    if clipping := [row for row in report if clipped(row)]:
+        worst = max(clipping, key=lambda row: clipped(row) / row.elements)
+        beside = ", beside what its fused ReLU cuts off" * (worst.has_fused_relu and worst.saturated_low > 0)
+        yield f"{place(worst)} clips most: {clipped(worst)} of {counted(worst.elements, 'element')}{beside}"
 
 
 def _number(value: float | None) -> str:

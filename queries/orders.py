@@ -1,11 +1,13 @@
 """Does a result depend on the order of a reduction?"""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..analysis.bounds import same
+from ..analysis.folds import Fold, fold_of
 from ..dialect.diagnostics import counted
 from ..dialect.errors import CheckFailed
 from ..dialect.limits import Limits
@@ -15,11 +17,19 @@ from ..interpreter.executable import Executable
 from ..interpreter.options import Observer, Options
 from ..spec.batch_norm import BatchNorm
 from ..spec.collective import Collective
+from ..spec.companions.contraction import Contraction
 from ..spec.execution import Datum
+from ..spec.fixed_point import is_fixed_point
 from ..spec.op import Control, Op
+from ..spec.ops.reduce_window import ReduceWindow
+from ..spec.ops.select_and_scatter import SelectAndScatter
 from ..spec.reduction import Reduction
-from ..spec.schedules import SEQUENTIAL, Schedule, spread
+from ..spec.schedules import SEQUENTIAL, Blocked, Random, Schedule, Tree, spread
 from .comparing import Tolerance, distance, element_name, index_of, named, numbers, value_text
+
+_AS_RUN = "run"  # in place of a schedule: `run` sums a long float dot in f64
+_MANY_PRODUCTS, _MANY_UPDATES = 1 << 24, 1 << 20
+_FOR_MANY_PRODUCTS = (Tree(), Blocked(32))
 
 
 @dataclass(frozen=True)
@@ -63,12 +73,13 @@ def _exceeded(reference: Array, other: Array, type: ElementType, tolerance: Tole
     return tolerance.exceeded(reference, other, type, float(np.median(finite)) if finite.size else 0.0)
 
 
-def _require_agreement(op: Op, runs: dict[Schedule, Sequence[Datum]], tolerance: Tolerance, process: str = "") -> None:
+def _require_agreement(op: Op, runs: Mapping[str, Sequence[Datum]], tolerance: Tolerance, process: str = "") -> None:
+    """The first of the runs is the reference."""
     for i, type in enumerate(op.result_types):
         if not isinstance(type, TensorType):
             continue
         results, element = {schedule: np.asarray(run[i]) for schedule, run in runs.items()}, type.element
-        reference, name = results[SEQUENTIAL], op.operation.results[i].name
+        reference, name = next(iter(results.values())), op.operation.results[i].name
         if others := [(s, result.shape) for s, result in results.items() if result.shape != reference.shape]:
             text = (
                 f"{name} has shape {shape_text(reference.shape)}, but {shape_text(others[0][1])} under {others[0][0]}"
@@ -80,47 +91,93 @@ def _require_agreement(op: Op, runs: dict[Schedule, Sequence[Datum]], tolerance:
             index = index_of(np.argmax(np.where(exceeded, gaps, -1)), reference.shape)
             by_value: dict[str, list[str]] = {}
             for schedule, result in results.items():
-                by_value.setdefault(value_text(result[index], element), []).append(str(schedule))
+                by_value.setdefault(value_text(result[index], element), []).append(schedule)
             width = max(map(len, by_value))
             rows = [f"  {value:>{width}}  {_some(names)}" for value, names in by_value.items()]
             share = f"{np.count_nonzero(exceeded)} of {counted(reference.size, 'element')}{process}"
             head = f"{share} beyond the tolerance ({tolerance}); {element_name(name, index)} is"
-            raise _Found(op, "\n".join([head, *rows]), index, {str(s): r[index].item() for s, r in results.items()})
+            raise _Found(op, "\n".join([head, *rows]), index, {s: r[index].item() for s, r in results.items()})
 
 
 def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
-class _EachOp(Observer):
-    """Runs each reduction again under the other schedules, on the operands of the sequential run."""
+def _schedules(fold: Fold, operands: Sequence[Array], results: Sequence[Array]) -> list[Schedule]:
+    """By the fold's own length: a short axis gets every kind of tree, however large the tensor is."""
+    if isinstance(fold.op, Contraction):
+        is_large = fold.count.terms * results[0].size > _MANY_PRODUCTS
+        return [SEQUENTIAL, *(_FOR_MANY_PRODUCTS if is_large else spread(fold.count.terms))]
+    if isinstance(fold.op, SelectAndScatter):  # `select` is folded too
+        return spread(max(fold.count.terms, math.prod(fold.op.window_dimensions)))
+    if isinstance(fold.op, ReduceWindow):  # padding is among the leaves
+        return spread(math.prod(fold.op.window_dimensions))
+    if not fold.in_order:  # a schedule orders all the updates at once, and few may meet in any one element
+        updates = operands[fold.terms[0]].size
+        seeds = range(16 if updates <= _MANY_UPDATES >> 4 else 4 if updates <= _MANY_UPDATES else 1)
+        return list(dict.fromkeys([*spread(updates), *map(Random, seeds)]))
+    return spread(fold.count.terms)
 
-    def __init__(self, schedules: Sequence[Schedule], tolerance: Tolerance) -> None:
-        self.schedules, self.tolerance = schedules, tolerance
+
+def _has_an_order(op: Contraction) -> bool:
+    """Integers wrap alike in any order, and fixed-point arithmetic sums them exactly."""
+    is_float = any(tensor.element.expressed.kind in ("float", "complex") for tensor in (op.lhs, op.rhs))
+    return is_float and not is_fixed_point(op.result.element)
+
+
+class _EachOp(Observer):
+    """Runs each fold again under other schedules, on the operands of the sequential run."""
+
+    def __init__(self, tolerance: Tolerance) -> None:
+        self.tolerance, self.has_exact_dots, self.longest = tolerance, False, 0
+        self.tried: dict[Schedule, None] = {}
         self.changing: set[Schedule] = set()  # those that change a bit somewhere
+        self.changing_products: set[Schedule] = set()
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
-        if isinstance(op, Reduction | BatchNorm) and not isinstance(op, Collective):
-            self._compare(op, {SEQUENTIAL: results} | dict(self._reruns(frame, op, operands)))
+        if isinstance(op, Contraction) and not _has_an_order(op):
+            self.has_exact_dots = True
+        elif not isinstance(op, Collective) and (fold := fold_of(op)):
+            self.longest = max(self.longest, 0 if isinstance(op, Contraction) else fold.count.terms)
+            self._compare(op, results, self._reruns(frame, op, operands, _schedules(fold, operands, results)))
 
     def met(self, frame: Frame, op: Collective, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
         if isinstance(op, Reduction):
-            runs = {SEQUENTIAL: results} | dict(self._reruns(frame, op, operands))
+            runs = self._reruns(frame, op, operands, spread(len(operands)))
             for member, process in enumerate(op.group_of[frame.process]):
-                self._compare(op, {schedule: run[member] for schedule, run in runs.items()}, f" on process {process}")
+                own = {schedule: run[member] for schedule, run in runs.items()}
+                self._compare(op, results[member], own, f" on process {process}")
 
-    def _reruns(self, frame: Frame, op: Op, operands: Sequence[Datum]) -> Iterator[tuple[Schedule, Sequence[Datum]]]:
-        return ((s, frame.under(schedule=s, observers=()).evaluate(op, operands)) for s in self.schedules)
+    def _reruns(
+        self, frame: Frame, op: Op, operands: Sequence[Datum], schedules: Sequence[Schedule]
+    ) -> dict[Schedule, Sequence[Datum]]:
+        self.tried.update(dict.fromkeys(schedules))
+        option = "product_schedule" if isinstance(op, Contraction) else "schedule"
+        return {s: frame.under(**{option: s}, observers=()).evaluate(op, operands) for s in schedules}
 
-    def _compare(self, op: Op, runs: dict[Schedule, Sequence[Datum]], process: str = "") -> None:
+    def _compare(
+        self, op: Op, results: Sequence[Datum], runs: dict[Schedule, Sequence[Datum]], process: str = ""
+    ) -> None:
         changing = {
-            s
-            for s, run in runs.items()
-            if not all(same(*pair).all() for pair in zip(run, runs[SEQUENTIAL], strict=True))
+            s for s, run in runs.items() if not all(same(*pair).all() for pair in zip(run, results, strict=True))
         }
         if changing:
-            self.changing |= changing
-            _require_agreement(op, runs, self.tolerance, process)
+            is_dot = isinstance(op, Contraction)
+            (self.changing_products if is_dot else self.changing).update(changing)
+            by_name = {_AS_RUN if is_dot else str(SEQUENTIAL): results} | {str(s): run for s, run in runs.items()}
+            _require_agreement(op, by_name, self.tolerance, process)
+
+    def worth_a_run(self) -> list[Schedule]:
+        """A random tree is slow on a long fold, so a whole run gets as many as its longest fold does."""
+        changing = [s for s in self.tried if s in self.changing | self.changing_products]
+        most = sum(isinstance(s, Random) for s in spread(self.longest))
+        return [s for s in changing if not isinstance(s, Random)] + [s for s in changing if isinstance(s, Random)][
+            :most
+        ]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(str, dict.fromkeys([SEQUENTIAL, *sorted(self.tried, key=lambda s: isinstance(s, Random))])))
 
 
 class _Recorder(Observer):
@@ -140,38 +197,43 @@ class _Follower(Observer):
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
         if not isinstance(op, Control):
-            _require_agreement(op, {SEQUENTIAL: next(self.steps)[1], frame.schedule: results}, self.tolerance)
+            reference = _AS_RUN if frame.options.product_schedule else str(SEQUENTIAL)
+            _require_agreement(op, {reference: next(self.steps)[1], str(frame.schedule): results}, self.tolerance)
 
 
 def orders(executable: Executable, arguments: Sequence[object], tolerance: Tolerance, limits: Limits) -> OrderReport:
-    def run(schedule: Schedule, *observers: Observer) -> list[Array]:
-        return executable.run(arguments, Options(schedule=schedule, limits=limits, observers=observers))
+    def run(schedule: Schedule | None, *observers: Observer) -> list[Array]:
+        """None is the order of `qreduce run`."""
+        products = schedule if schedule in each.changing_products else None
+        options = Options(
+            schedule=schedule or SEQUENTIAL, product_schedule=products, limits=limits, observers=observers
+        )
+        return executable.run(arguments, options)
 
-    sequential = run(SEQUENTIAL, workload := Workload())
-    if not workload.largest:
-        return OrderReport(False, "the order cannot matter: no reduction runs", (str(SEQUENTIAL),))
-    schedules = spread(workload.largest)
-    names, types = tuple(map(str, [SEQUENTIAL, *schedules])), [type.element for type in executable.result_types]
-    largest_gap = 0.0
+    each, types, largest_gap = _EachOp(tolerance), [type.element for type in executable.result_types], 0.0
     try:
         with np.errstate(all="ignore"):
-            run(SEQUENTIAL, each := _EachOp(schedules, tolerance))
+            sequential = run(None, each)
             # Each reduction is within the tolerance, but later ops may magnify what rounding changed.
-            for schedule in (schedule for schedule in schedules if schedule in each.changing):
+            for schedule in each.worth_a_run():
                 try:
                     pairs = list(zip(sequential, run(schedule), types, strict=True))
                     agree = all(a.shape == b.shape and not _exceeded(a, b, t, tolerance).any() for a, b, t in pairs)
                 except CheckFailed as failure:
-                    return OrderReport(True, f"the order matters: under {schedule}, {failure}", names)
+                    return OrderReport(True, f"the order matters: under {schedule}, {failure}", each.names)
                 if not agree:
-                    run(SEQUENTIAL, recorder := _Recorder())
+                    run(None, recorder := _Recorder())
                     run(schedule, _Follower(recorder, tolerance))
-                    return OrderReport(True, f"the order matters: the results differ under {schedule}", names)
+                    return OrderReport(True, f"the order matters: the results differ under {schedule}", each.names)
                 largest_gap = max([largest_gap, *(float(distance(*pair).max(initial=0)) for pair in pairs)])
     except _Found as found:
         line, _ = found.op.program.source.place(found.op.operation.offset)
         reason = f"the order matters: {named(found.op)} has {found.text}"
-        return OrderReport(True, reason, names, found.op.label, line, found.index, found.values)
+        return OrderReport(True, reason, each.names, found.op.label, line, found.index, found.values)
+    names = each.names
+    if not each.tried:
+        why = "its only sums are dots of integers, which are exact or wrap alike in any order" * each.has_exact_dots
+        return OrderReport(False, f"the order cannot matter: {why or 'no reduction runs'}", names)
     outcome = f"results at most {largest_gap:.3g} apart" if largest_gap else "the same results"
     return OrderReport(
         False, f"no op differs beyond the tolerance ({tolerance}): {len(names)} schedules give {outcome}", names

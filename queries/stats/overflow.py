@@ -1,32 +1,30 @@
 """What one op would have given if its result's type had no limits, and so whether it saturated or wrapped."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ...analysis.intervals import without_limits
 from ...analysis.transfer import exact_integers
+from ...dialect.errors import Unsupported
 from ...dialect.types import F64, Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import arithmetic, float_info
 from ...spec.companions.elementwise import Convert, IsFinite
 from ...spec.conversion import convert, widen
+from ...spec.fixed_point import is_fixed_point
 from ...spec.op import Op
 from ...spec.ops.uniform_quantize import UniformQuantize
 from ...spec.pointwise import Pointwise
-from ...spec.quantization import parameters, scale_and_shift, to_expressed, zero_point_of
+from ...spec.quantization import parameters, scale_and_shift, to_destination_type, to_expressed, zero_point_of
 from ...spec.registry import traits_of
+from ...spec.traits import Traits
 
-SATURATED, WRAPPED = np.uint8(1), np.uint8(2)
-SOUND = np.uint8(0)
-
-# On Python's integers. They give the result where it cannot wrap, and cut an exponent that is sure to wrap.
-_GROWING: dict[str, Any] = {
-    "divide": lambda x, y, result, bits: -x if y == -1 else result,
-    "power": lambda x, y, result, bits: x ** min(y, bits + y % 2) if y >= 0 else result,
-    "shift_left": lambda x, y, result, bits: x << min(y % (1 << bits), bits),
-}
+SOUND, LOW, HIGH, WRAPPED = map(np.uint8, (0, 1, 2, 4))  # LOW and HIGH are the two ends at which a value saturates
 
 
 class Unbounded(NamedTuple):
@@ -37,17 +35,21 @@ class Unbounded(NamedTuple):
 
 
 def quantizing(real: Array, type: QuantizedType) -> Unbounded:
-    return _fitting(np.rint(scale_and_shift(np.asarray(real), type)).astype(np.float64), type, SATURATED)
+    return saturating(np.rint(scale_and_shift(np.asarray(real), type)).astype(np.float64), type)
+
+
+def saturating(whole: Array, type: ElementType) -> Unbounded:
+    # A float cannot hold 2^63 - 1, but it can hold the power of two after it.
+    above = whole >= float(type.max + 1) if whole.dtype.kind == "f" else whole > type.max
+    return Unbounded(whole, above * HIGH | (whole < type.min) * LOW)
 
 
 def wrapping(exact: Array, type: ScalarType) -> Unbounded:
-    return _fitting(exact, type, WRAPPED)
+    return Unbounded(exact, (saturating(exact, type).faults != SOUND) * WRAPPED)
 
 
-def _fitting(whole: Array, type: ElementType, fault: np.uint8) -> Unbounded:
-    # A float cannot hold 2^63 - 1, but it can hold the power of two after it.
-    above = whole >= float(type.max + 1) if whole.dtype.kind == "f" else whole > type.max
-    return Unbounded(whole, (above | (whole < type.min)) * fault)
+def overflowing(wide: Array, overflowed: Array, rounded: Array, type: ScalarType) -> Unbounded:
+    return Unbounded(np.where(overflowed, wide, as_numbers(rounded, type)), overflowed * np.where(wide < 0, LOW, HIGH))
 
 
 def rounding(wide: Array, rounded: Array, type: ScalarType, operands: Sequence[Array]) -> Unbounded:
@@ -58,7 +60,7 @@ def rounding(wide: Array, rounded: Array, type: ScalarType, operands: Sequence[A
     overflowed = (magnitude > greatest + half_a_step) | ((magnitude > greatest) & ~np.isfinite(widen(rounded, type)))
     for operand in operands:
         overflowed &= np.isfinite(operand)
-    return Unbounded(np.where(overflowed, wide, as_numbers(rounded, type)), overflowed * SATURATED)
+    return overflowing(wide, overflowed, rounded, type)
 
 
 def as_numbers(values: Array, type: ElementType) -> Array:
@@ -73,6 +75,9 @@ def converting(values: Array, source: ElementType, destination: ElementType) -> 
     """For `convert` and the standard's `to_destination_type`. None if no value could leave the type."""
     if source == destination or "complex" in (source.kind, destination.kind) or destination.kind == "boolean":
         return None
+    if isinstance(destination, QuantizedType) and is_fixed_point(source):
+        with contextlib.suppress(Unsupported):  # past 64 bits, the float formulas are near enough
+            return saturating(np.asarray(to_destination_type(values, source, without_limits(destination))), destination)
     real = np.asarray(to_expressed(values, source))
     if isinstance(destination, QuantizedType):
         return quantizing(convert(real, source.expressed, destination.expressed), destination)
@@ -80,7 +85,7 @@ def converting(values: Array, source: ElementType, destination: ElementType) -> 
         wide = convert(real, source.expressed, F64)
         return rounding(wide, convert(real, source.expressed, destination), destination, [wide])
     if source.kind == "float":
-        return _fitting(np.trunc(real.astype(np.float64)), destination, SATURATED)
+        return saturating(np.trunc(real.astype(np.float64)), destination)
     if destination.min <= source.min and source.max <= destination.max:
         return None
     return wrapping(widen(real, source.storage), destination)
@@ -93,9 +98,21 @@ def computing(op: Op, operands: Sequence[Array], result: Array) -> Unbounded | N
     type = op.result.element
     if isinstance(op, Convert | UniformQuantize):
         return converting(np.asarray(operands[0]), op.elements[0], type)
+    if isinstance(type, QuantizedType) and op.is_fixed_point:
+        with contextlib.suppress(Unsupported):
+            return saturating(np.asarray(_without_limits(op, type).function(*operands)), type)
     if isinstance(type, QuantizedType):
         return quantizing(op.on_plain_values()(*map(to_expressed, operands, op.elements)), type)
     return plain_arithmetic(op.label, type, operands, result) if op.elements[0] is type else None
+
+
+_TWINS: WeakKeyDictionary[Pointwise, Pointwise] = WeakKeyDictionary()  # a fold asks at every step
+
+
+def _without_limits(op: Pointwise, result: QuantizedType) -> Pointwise:
+    if op not in _TWINS:
+        _TWINS[op] = op.with_types(op.elements, without_limits(result))
+    return _TWINS[op]
 
 
 def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], result: Array) -> Unbounded | None:
@@ -103,8 +120,8 @@ def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], res
     traits = traits_of(name)
     if type.is_integer and traits.may_wrap:
         return wrapping(exact_integers(traits, type, operands), type)
-    if type.is_integer and name in _GROWING:
-        exact = np.frompyfunc(_GROWING[name], 4, 1)(*operands, widen(np.asarray(result), type), type.bits)
+    if type.is_integer and (grown := _growing(traits)):
+        exact = np.frompyfunc(grown, 4, 1)(*operands, widen(np.asarray(result), type), type.bits)
         return wrapping(np.asarray(exact, object), type)
     may_overflow = traits.may_wrap or (traits.accuracy != "exact" and traits.image[1] == math.inf)
     if type.kind == "float" and may_overflow:
@@ -112,7 +129,18 @@ def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], res
         return rounding(wide, np.asarray(result), type, operands)
     if type.kind == "complex" and may_overflow:
         overflowed = ~np.isfinite(result) & np.isfinite(operands[0]) & np.isfinite(operands[-1])
-        return Unbounded(np.where(overflowed, np.inf, as_numbers(result, type)), overflowed * SATURATED)
+        return overflowing(np.array(np.inf), overflowed, result, type)
+    return None
+
+
+def _growing(traits: Traits) -> Callable[[int, int, int, int], int] | None:
+    """On Python's integers. It gives the result where that cannot wrap, and cuts an exponent that is sure to wrap."""
+    if traits.is_power:
+        return lambda x, y, result, bits: x ** min(y, bits + y % 2) if y >= 0 else result
+    if traits.divides and traits.on_integers:
+        return lambda x, y, result, bits: -x if y == -1 else result
+    if traits.shifts and traits.on_integers and traits.on_integers(1, 1) > 1:  # to the left
+        return lambda x, y, result, bits: x << min(y % (1 << bits), bits)
     return None
 
 
@@ -129,15 +157,26 @@ class Tally:
     type: ElementType
     elements: int = 0
     saturated: int = 0
+    saturated_low: int = 0
+    saturated_high: int = 0
     wrapped: int = 0
     minimum: int | float | None = None
     maximum: int | float | None = None
     fill: float = 0  # the greatest share of the way from zero to a limit of the type
 
+    @property
+    def has_fused_relu(self) -> bool:
+        """The type starts at its zero point, and so cuts off all that is negative by design."""
+        return isinstance(self.type, QuantizedType) and set(self.type.zero_points) == {self.type.min}
+
     def count(self, faults: Any, shape: Sequence[int]) -> None:
         faults = np.broadcast_to(faults, shape)
         self.elements += faults.size
-        self.saturated += int(np.count_nonzero(faults & SATURATED))
+        if not faults.any():
+            return
+        self.saturated += int(np.count_nonzero(faults & (LOW | HIGH)))
+        self.saturated_low += int(np.count_nonzero(faults & LOW))
+        self.saturated_high += int(np.count_nonzero(faults & HIGH))
         self.wrapped += int(np.count_nonzero(faults & WRAPPED))
 
     def reach(self, values: Array) -> None:
@@ -164,6 +203,8 @@ class Tally:
             limits = type.min, type.max
         self.minimum = low if self.minimum is None else min(self.minimum, low)
         self.maximum = high if self.maximum is None else max(self.maximum, high)
+        if self.has_fused_relu:
+            low = zero
         for distance, room in ((zero - low, zero - limits[0]), (high - zero, limits[1] - zero)):
             if distance > 0:
                 self.fill = max(self.fill, distance / room if room > 0 else math.inf)

@@ -16,6 +16,7 @@ from ...spec.reduction import Reduction
 from ...spec.schedules import SEQUENTIAL
 from ..comparing import named
 from .overflow import Tally
+from .scans import scanned
 from .watched_folds import Lanes, State, converted, watched
 
 _BYTES_PER_TERM = 40  # its position, and the arrays that sort positions
@@ -37,6 +38,9 @@ class Refolding:
         fold, op = self.fold, self.fold.op
         terms, starts = ([operands[i].reshape(-1) for i in positions] for positions in (fold.terms, fold.starts))
         if isinstance(op, ReduceWindow):
+            inputs, init = [operands[i] for i in fold.terms], self.converted(starts)
+            if self.frame.schedule == SEQUENTIAL and scanned(self.watched, op.window, inputs, init, self.converted):
+                return
             self.frame.admit_windows(math.prod(op.window_dimensions), math.prod(op.static_result_shape), terms[0].size)
             terms = list(map(np.append, terms, starts))  # -1, the place of padding, finds init
         if isinstance(op, SelectAndScatter):

@@ -1,17 +1,22 @@
 """The range that each reduction and quantization reaches, and how many of its elements saturate or wrap."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ...analysis.folds import fold_of
+from ...analysis.intervals import without_limits
 from ...analysis.positions import rows_of
-from ...dialect.program import Operation
+from ...dialect.errors import Unsupported
+from ...dialect.program import Operation, Region, Value
 from ...dialect.types import Array, ElementType, QuantizedType, TensorType
 from ...interpreter.evaluator import Frame
-from ...interpreter.kernels.products import add_matmul, are_exact_in_f64, sums
+from ...interpreter.executable import Executable
+from ...interpreter.kernels.products import add_matmul, sums
 from ...interpreter.options import Observer
 from ...spec.batch_norm import BatchNorm, Features
 from ...spec.collective import Collective
@@ -19,15 +24,19 @@ from ...spec.companions.contraction import Contraction
 from ...spec.companions.elementwise import Convert
 from ...spec.conversion import constant, widen
 from ...spec.execution import Datum
+from ...spec.fixed_point import is_fixed_point
 from ...spec.op import Op
 from ...spec.ops.uniform_quantize import UniformQuantize
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import to_expressed
 from ...spec.reduction import Reduction
 from ..trace import op_name, result_name
-from .overflow import SATURATED, SOUND, Tally, Unbounded, as_numbers, computing, quantizing, wrapping
+from .noise import Noise
+from .overflow import SOUND, Tally, Unbounded, as_numbers, computing, overflowing, quantizing, saturating, wrapping
 from .refolding import Refolding
 from .watched_folds import Lanes, watched_sum
+
+_LOSS = 6  # dB. A layer that only passes noise on may lose this much, as when a ReLU halves the signal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +55,11 @@ class Statistic:
     headroom: float | None
     saturated: int
     wrapped: int
+    saturated_low: int = 0
+    saturated_high: int = 0
+    has_fused_relu: bool = False
+    sqnr: float | None = None
+    input_sqnr: float | None = None
 
 
 class _WatchedFeatures(Features):
@@ -60,16 +74,34 @@ class _WatchedFeatures(Features):
         return sums.values
 
 
+class _Row(NamedTuple):
+    op: Op
+    function: str
+    tally: Tally
+    value: Value | None  # None for the sums inside a batch norm
+
+
 class Statistics(Observer):
-    def __init__(self) -> None:
-        self._tallies: dict[tuple[Operation, str], tuple[Op, str, Tally]] = {}
+    def __init__(self, programs: Sequence[Executable]) -> None:
+        self._rows: dict[tuple[Operation, str], _Row] = {}
+        self._noise = {executable.program: Noise(executable) for executable in programs}
 
     def report(self) -> list[Statistic]:
         """In the order of the text."""
-        rows = [_statistic(name, *entry) for (_, name), entry in self._tallies.items()]
+        saturating = {operation for (operation, _), row in self._rows.items() if row.tally.saturated}
+        for noise in self._noise.values():
+            noise.within_limits = {row.op.operation for row in self._rows.values()} - saturating
+        rows = [_statistic(name, row, self._noise[row.op.program]) for (_, name), row in self._rows.items()]
         return sorted(rows, key=lambda row: (row.line, row.column))
 
+    def entered(self, frame: Frame, region: Region, arguments: Sequence[Datum]) -> None:
+        self._noise[frame.plan.program].entered(frame, region, arguments)
+
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
+        if isinstance(op, Pointwise | Contraction | Reduction | BatchNorm):
+            for value, type, stored in zip(op.operation.results, op.result_types, results, strict=True):
+                if isinstance(type, TensorType) and type.element.kind == "quantized":
+                    self._noise[op.program].keep(frame, value, stored)
         if isinstance(op, Reduction) and not isinstance(op, Collective) and (fold := fold_of(op)):
             Refolding(fold, frame, self._of_results(op, frame)).run(operands)
         elif isinstance(op, BatchNorm):
@@ -95,15 +127,16 @@ class Statistics(Observer):
                 tally.add(quantizing(real, tally.type))
             else:
                 real = widen(real, type)
-                overflowed = np.isinf(real) & was_finite
-                tally.add(Unbounded(np.where(overflowed, real, as_numbers(real, type)), overflowed * SATURATED))
+                tally.add(overflowing(real, np.isinf(real) & was_finite, real, type))
 
     def _of_results(self, op: Op, frame: Frame) -> list[Tally]:
         results = [(result, result.type) for result in op.operation.results]
-        return [self._tally(op, frame, result_name(op, r), t.element) for r, t in results if isinstance(t, TensorType)]
+        return [
+            self._tally(op, frame, result_name(op, r), t.element, r) for r, t in results if isinstance(t, TensorType)
+        ]
 
-    def _tally(self, op: Op, frame: Frame, name: str, type: ElementType) -> Tally:
-        return self._tallies.setdefault((op.operation, name), (op, frame.function.name, Tally(type)))[2]
+    def _tally(self, op: Op, frame: Frame, name: str, type: ElementType, value: Value | None = None) -> Tally:
+        return self._rows.setdefault((op.operation, name), _Row(op, frame.function.name, Tally(type), value)).tally
 
 
 def _unbounded(op: Op, frame: Frame, operands: Sequence[Array], results: Sequence[Array]) -> Unbounded | None:
@@ -112,25 +145,37 @@ def _unbounded(op: Op, frame: Frame, operands: Sequence[Array], results: Sequenc
         return None
     type = op.result.element
     if isinstance(op, Contraction):
-        return _contraction(op, frame, operands[0], operands[1]) if results[0].size else None
+        return _contraction(op, frame, operands) if results[0].size else None
     if isinstance(op, UniformQuantize):
         return computing(op, operands, results[0]) or Unbounded(as_numbers(results[0], type), SOUND)
     is_reported = isinstance(type, QuantizedType) or (isinstance(op, Convert) and type.is_integer)
     return computing(op, operands, results[0]) if is_reported else None
 
 
-def _contraction(op: Contraction, frame: Frame, lhs: Array, rhs: Array) -> Unbounded | None:
-    source, type = op.lhs.element, op.result.element
+def _contraction(op: Contraction, frame: Frame, operands: Sequence[Array]) -> Unbounded | None:
+    elements = [type.element for type in op.operand_types if isinstance(type, TensorType)]
+    type, factors = op.result.element, list(zip(operands[:2], elements, strict=False))
+    if isinstance(type, QuantizedType) and is_fixed_point(type):
+        with contextlib.suppress(Unsupported):  # past 64 bits, the float formulas are near enough
+            return saturating(op.with_types(elements, without_limits(type)).evaluate(operands, frame)[0], type)
     if isinstance(type, QuantizedType):
-        return quantizing(op.contract(frame, to_expressed(lhs, source), to_expressed(rhs, op.rhs.element)), type)
-    if not (source.is_integer and type.is_integer):
+        return quantizing(op.contract(frame, *(to_expressed(*factor) for factor in factors)), type)
+    if not all(each.is_integer for each in (*elements, type)):
         return None
-    dtype = np.float64 if are_exact_in_f64(lhs, rhs, source.storage, op.terms) else object
-    lhs, rhs = (widen(operand, source.storage).astype(dtype) for operand in (lhs, rhs))
-    return wrapping(sums(op, lhs, rhs, add_matmul), type)
+    lhs, rhs = (widen(x, element.storage) for x, element in factors)
+    reach = op.terms * math.prod(max(-int(x.min(initial=0)), int(x.max(initial=0))) for x in (lhs, rhs))
+    dtype = np.float64 if reach <= 1 << 53 else object
+    return wrapping(sums(op, lhs.astype(dtype), rhs.astype(dtype), add_matmul), type)
 
 
-def _statistic(name: str, op: Op, function: str, tally: Tally) -> Statistic:
+def loses_most(rows: Sequence[Statistic]) -> Statistic | None:
+    """The noisiest value among those that are far noisier than their inputs."""
+    losses = [(row.sqnr, row) for row in rows if row.sqnr is not None and row.sqnr < (row.input_sqnr or 0) - _LOSS]
+    return min(losses, key=lambda loss: loss[0])[1] if losses else None
+
+
+def _statistic(name: str, row: _Row, noise: Noise) -> Statistic:
+    op, function, tally, value = row
     line, column = op.program.source.place(op.operation.offset)
     headroom = None if tally.minimum is None else 0 - math.log2(tally.fill) if tally.fill else math.inf
     return Statistic(
@@ -146,4 +191,9 @@ def _statistic(name: str, op: Op, function: str, tally: Tally) -> Statistic:
         headroom=headroom,
         saturated=tally.saturated,
         wrapped=tally.wrapped,
+        saturated_low=tally.saturated_low,
+        saturated_high=tally.saturated_high,
+        has_fused_relu=tally.has_fused_relu,
+        sqnr=noise.sqnr.get(value) if value else None,
+        input_sqnr=noise.input_sqnr.get(value) if value else None,
     )

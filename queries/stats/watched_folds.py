@@ -10,7 +10,7 @@ import numpy as np
 from ...analysis.reducers import Reducer
 from ...analysis.scalar_programs import ScalarProgram
 from ...dialect.program import Region
-from ...dialect.types import Array, ElementType, QuantizedType
+from ...dialect.types import I64, Array, ElementType, QuantizedType
 from ...interpreter.evaluator import Frame
 from ...interpreter.options import Observer
 from ...interpreter.processes import advance
@@ -19,6 +19,7 @@ from ...spec.conversion import widen
 from ...spec.execution import Datum, Invoke
 from ...spec.op import Op
 from ...spec.quantization import to_destination_type
+from ...spec.registry import traits_of
 from ...spec.schedules import Schedule, Sequential
 from .overflow import SOUND, Tally, as_numbers, computing, converting, plain_arithmetic
 
@@ -57,23 +58,26 @@ class WatchedFold:
     def run(self, count: int, leaves: Callable[[Any], State], init: State | None, schedule: Schedule) -> State:
         """`leaves` takes a position or a slice. A leaf, like `init`, has one axis of lanes."""
         if isinstance(schedule, Sequential) and init is not None and 0 < init[0].values.size <= _FEW_LANES:
-            state = self._left_fold(count, leaves, init)
+            state = self.left_fold(count, leaves, init)
         else:
-            state = schedule.fold(count, leaves, init, self._combine)
+            state = schedule.fold(count, leaves, init, self.combine)
         for tally, lanes in zip(self.tallies, state, strict=True):
             tally.reach(as_numbers(lanes.values[lanes.faults == 0], tally.type))  # some met no step
             tally.count(lanes.faults, lanes.values.shape)
         return state
 
-    def _combine(self, left: State, right: State) -> State:
+    def combine(self, left: State, right: State) -> State:
         state, reached = self.body(left, right)
         for tally, values in zip(self.tallies, reached, strict=True):
             tally.reach(values)
         return state
 
-    def _left_fold(self, count: int, leaves: Callable[[Any], State], state: State) -> State:
+    def left_fold(
+        self, count: int, leaves: Callable[[Any], State], state: State, *, each_is_a_result: bool = False
+    ) -> State:
         """Guess the state before each of many steps, take all the steps at once, and keep those that began right."""
-        done, length = 0, 64
+        longest = max(_BLOCK // state[0].values.size, 1)
+        done, length = 0, min(64, longest)
         while done < count:
             block = leaves(slice(done, min(done + length, count)))
             before = [self._guess(own, leaf) for own, leaf in zip(state, block, strict=True)]
@@ -84,28 +88,27 @@ class WatchedFold:
                 is_wrong[:-1] |= _differ(guessed.values[1:], found.values[:-1])
                 is_wrong[:-1] |= _differ(guessed.faults[1:], found.faults[:-1])
             taken = int(np.argmax(is_wrong)) + 1
-            for tally, values in zip(self.tallies, reached, strict=True):
+            for tally, values, lanes in zip(self.tallies, reached, after, strict=True):
                 tally.reach(values[:taken])
+                if each_is_a_result:
+                    tally.count(lanes.faults[:taken], lanes.values[:taken].shape)
             state, done = [lanes.at(taken - 1) for lanes in after], done + taken
-            length = min(2 * taken, _BLOCK // state[0].values.size)
+            length = min(2 * taken, longest)
         return state
 
     def _guess(self, state: Lanes, block: Lanes) -> Lanes:
         type, shape = self.tallies[0].type, block.values.shape
         values = np.broadcast_to(state.values, shape)
-        ufunc = _RUNNING.get(self.operation or "")
-        if ufunc and shape[0] > 1:
+        if self.operation and traits_of(self.operation).is_associative and shape[0] > 1:
+            ufunc: Any = arithmetic(self.operation, I64)  # NumPy's own, which can accumulate any type
             terms = np.concatenate([state.values[None], block.values[:-1]])
-            if isinstance(type, QuantizedType):
-                values = _saturating_sums(terms, type) if ufunc is np.add else values
+            if isinstance(type, QuantizedType) and ufunc is np.add:
+                values = _saturating_sums(terms, type)
             elif type.kind == "float":
                 values = ufunc.accumulate(terms, dtype=terms.dtype)
             else:
-                values = ufunc.accumulate(widen(terms, type)).astype(type.dtype)
+                values = ufunc.accumulate(widen(terms, type.storage)).astype(type.dtype)
         return Lanes(values, np.broadcast_to(state.faults, shape))
-
-
-_RUNNING: dict[str, np.ufunc] = {"add": np.add, "multiply": np.multiply, "xor": np.bitwise_xor}
 
 
 def _differ(one: Array, other: Array) -> Any:

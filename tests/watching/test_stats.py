@@ -247,7 +247,7 @@ def test_empty_tensors_have_no_range():
 def test_the_command_prints_a_table_or_json(tmp_path):
     (path := tmp_path / "sum.mlir").write_text(fold(2, "i8"))
     table = command("run", path, "-i", "[100, 100]", "--stats").out.splitlines()
-    assert table[-1].split() == ["3", "%r", "reduce", "i8", "100", "to", "200", "-0.66", "1", "0", "1"]
+    assert table[-1].split() == ["3", "%r", "reduce", "i8", "100", "to", "200", "-0.66", "1", "0", "0", "1", "-"]
     report = json.loads(command("run", path, "-i", "[0, 0]", "--stats", "--format", "json").out)
     assert report["results"][0]["values"] == 0
     assert report["stats"] == [

@@ -1,0 +1,69 @@
+"""The statistics of cumsum and its kin, in a time that grows with the input and not with its square."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...analysis.exactness import keeps_steps
+from ...dialect.types import Array, QuantizedType
+from ...spec.conversion import widen
+from ...spec.quantization import zero_point_of
+from ...spec.registry import traits_of
+from ...spec.schedules import SEQUENTIAL
+from ...spec.windows import WindowAxis
+from .overflow import SOUND
+from .watched_folds import Lanes, State, WatchedFold
+
+
+def scanned(
+    watched: WatchedFold,
+    window: Sequence[WindowAxis],
+    inputs: Sequence[Array],
+    init: State,
+    converted: Callable[[Sequence[Array]], State],
+) -> bool:
+    """Tally the left folds of windows that all reach one end of an axis. False if they are others, or it cannot."""
+    axes = [i for i, axis in enumerate(window) if axis != WindowAxis(1)]
+    if len(axes) != 1 or not 0 < (length := inputs[0].shape[axes[0]]) <= (size := window[axes[0]].size):
+        return False
+    is_forward = window[axes[0]] == WindowAxis(size, low=size - 1)
+    if not inputs[0].size or not (is_forward or window[axes[0]] == WindowAxis(size, high=size - 1)):
+        return False
+    padding, _ = watched.body(init, init)
+    if any(a.values.tobytes() != b.values.tobytes() or b.faults.any() for a, b in zip(init, padding, strict=True)):
+        return False
+    rows = [np.moveaxis(x, axes[0], 0).reshape(length, -1) for x in inputs]
+    if not is_forward:
+        return watched.operation is not None and _to_the_end(watched, converted(rows)[0], init[0])
+    watched.combine(init, init)
+    start = [Lanes(*(np.broadcast_to(part, rows[0].shape[1]) for part in own)) for own in init]
+    watched.left_fold(length, lambda steps: converted([x[steps] for x in rows]), start, each_is_a_result=True)
+    return True
+
+
+def _to_the_end(watched: WatchedFold, terms: Lanes, init: Lanes) -> bool:
+    """No two windows share a step, but where no step rounds or leaves the type, the terms tell the extremes."""
+    assert watched.operation is not None
+    (tally,), traits = watched.tallies, traits_of(watched.operation)
+    type, zero = tally.type, zero_point_of(tally.type)
+    if terms.faults.any():
+        return False
+    if traits.picks:  # each step gives what the first step of some window does
+        flat = Lanes(terms.values.reshape(1, -1), terms.faults.reshape(1, -1))
+        start = Lanes(*(np.broadcast_to(part, terms.values.size) for part in init))
+        watched.run(1, lambda steps: [flat.at(steps)], [start], SEQUENTIAL)
+        return True
+    if not (traits.is_sum and traits.is_commutative and type.storage.is_integer and init.values.item() == zero):
+        return False
+    steps = widen(terms.values, type.storage).astype(np.int64 if type.bits <= 32 else object) - zero
+    totals = np.cumsum(steps, axis=0)
+    before = totals - steps
+    low = int((totals - np.maximum.accumulate(before)).min())
+    high = int((totals - np.minimum.accumulate(before)).max())
+    if low + zero < type.min or high + zero > type.max:
+        return False
+    if isinstance(type, QuantizedType) and not keeps_steps(type, low, high):
+        return False
+    tally.reach(np.array([low + zero, high + zero], object))
+    tally.count(SOUND, steps.shape)
+    return True

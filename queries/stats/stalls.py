@@ -1,0 +1,89 @@
+"""Notices a sum in a float of 16 bits or fewer that has stopped growing, by taking it again in f32."""
+
+import contextlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...analysis.folds import fold_of
+from ...analysis.intervals import digits
+from ...analysis.reducers import Reducer
+from ...analysis.scalar_programs import scalar_program
+from ...dialect.builder import Builder
+from ...dialect.errors import Error
+from ...dialect.program import Operation, Program, Region
+from ...dialect.types import F32, Array, ElementType, ScalarType, TensorType
+from ...interpreter.evaluator import Frame
+from ...interpreter.options import Observer
+from ...spec.collective import Collective
+from ...spec.execution import Datum
+from ...spec.op import Op
+from ...spec.ops.batch_norm_training import BatchNormTraining
+from ...spec.process_grid import DeclaredGrid
+from ...spec.reduction import Reduction
+from ...spec.registry import op_class
+from ..comparing import element_name, index_of, named
+
+_SHORTFALL, _ROUNDINGS = 0.02, 4  # as a share of the terms' magnitudes, and in roundings: less is no stall
+
+
+class Stalls(Observer):
+    """Only a program that has `suspects` needs it, so no other run pays for it."""
+
+    def __init__(self, programs: Sequence[Program]) -> None:
+        operations = [(each, program) for program in programs for each in Region([], program.operations).walk()]
+        self.suspects = {each: sums for each, program in operations if (sums := _narrow_sums(each, program))}
+        self.notes: list[str] = []
+
+    def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
+        with contextlib.suppress(Error):  # a note is not worth a limit
+            if op.operation in self.suspects and (note := self._stall(frame, op, operands, results)):
+                self.notes.append(note)
+                del self.suspects[op.operation]
+
+    def _stall(self, frame: Frame, op: Op, operands: Sequence[Array], results: Sequence[Array]) -> str | None:
+        floats = [
+            i for i, type in enumerate(op.operand_types) if isinstance(type, TensorType) and _is_narrow(type.element)
+        ]
+        frame.limits.require_memory(8 * sum(x.size for x in (*operands, *results)), "the sums", frame.memory.in_use)
+        wide = [x.astype(np.float32) if i in floats else x for i, x in enumerate(operands)]
+        builder, unobserved = Builder(), frame.under(observers=())
+        builder.copy(op.operation, {}, lambda element: F32 if _is_narrow(element) else element)
+        twin = type(op)(builder.operations[0], op.program).at_run_time(wide, DeclaredGrid(*frame.grid))
+        exact = unobserved.evaluate(twin, wide)
+        for i, element in self.suspects[op.operation].items():
+            share = max(_SHORTFALL, _ROUNDINGS * 2.0 ** -digits(element))
+            shortfall = np.abs(exact[i]) - np.abs(results[i].astype(np.float32))
+            if not np.any(shortfall > share * np.abs(exact[i])):
+                continue
+            # Terms that cancel leave a small sum, which rounding alone may change by any share.
+            sizes = unobserved.evaluate(twin, [np.abs(x) if k in floats else x for k, x in enumerate(wide)])[i]
+            if np.any(has_stalled := shortfall > share * np.maximum(sizes, np.abs(exact[i]))):
+                index = index_of(np.argmax(np.where(has_stalled, shortfall, -1)), results[i].shape)
+                return (
+                    f"{named(op)} has stalled in {element}: {element_name(op.operation.results[i].name, index)} is "
+                    f"{float(results[i][index]):.7g}, but {float(exact[i][index]):.7g} if it is summed in f32. "
+                    "A backend may sum in another order and get another result; accumulate in f32"
+                )
+        return None
+
+
+def _is_narrow(element: ElementType) -> bool:
+    return element.kind == "float" and element.bits <= 16
+
+
+def _narrow_sums(operation: Operation, program: Program) -> dict[int, ScalarType]:
+    """The results that are sums of more terms than their type can count."""
+    elements = [type.element for type in operation.result_types if isinstance(type, TensorType)]
+    kind = op_class(operation) if any(map(_is_narrow, elements)) else None
+    if not kind or not issubclass(kind, Reduction | BatchNormTraining) or issubclass(kind, Collective):
+        return {}
+    fold = fold_of(kind(operation, program))
+    assert fold is not None
+    sums = [1, 2]  # a batch's mean and variance
+    if fold.region:
+        if (body := scalar_program(fold.region, program)) is None or body.captured:
+            return {}
+        sums = [i for i, operator in enumerate(Reducer(body).operators) if operator and operator.traits.is_sum]
+    narrow = {i: elements[i].storage for i in sums if _is_narrow(elements[i])}
+    return {i: type for i, type in narrow.items() if fold.count.terms > 1 << digits(type)}
