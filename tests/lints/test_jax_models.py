@@ -104,6 +104,23 @@ CLEAN = {
     "welford": (welford, X),
     "online softmax": (online_softmax, X),
     "two clips through one function": (clipped_sums, BYTES),
+    "int8 layer": (
+        lambda x, w: lax.dot(x, w, preferred_element_type="int32"),
+        of("int8", 4, 4096),
+        of("int8", 4096, 8),
+    ),
+    "int8 layer with a zero point": (lambda x, w: (x.astype("int32") - 3) @ w.astype("int32"), BYTES, BYTES),
+    "int8 convolution": (
+        lambda x: lax.conv(x, np.full((4, 8, 3, 3), 127, "int8"), (1, 1), "SAME", preferred_element_type="int32"),
+        of("int8", 1, 8, 8, 3),
+    ),
+    "other dots": (
+        lambda x, ids, keep: (jnp.tanh(x) @ jnp.tanh(x), ids @ ids, keep @ keep),
+        of("float16", 8, 8),
+        IDS,
+        KEEP,
+    ),
+    "marks": (lambda keep, ids: (keep.at[ids].add(True), keep.at[ids].max(True), keep.sum(dtype=bool)), ROWS, IDS),
     "nibbles": (lambda x: (narrow_sum(x >> 4), narrow_sum(x & 7)), BYTES),
 }
 FAULTY = {
@@ -123,6 +140,7 @@ FAULTY = {
     "clip too wide": (OVERFLOW, lambda x: narrow_sum(jnp.clip(x, -8, 8)), BYTES),
     "squares": (OVERFLOW, lambda x: (x.astype("int32") ** 2).sum(), of("int8", 1 << 17)),
     "product of bytes": (OVERFLOW, lambda x: x.prod(), of("int8", 5)),
+    "dot of bytes": (OVERFLOW, lambda x: x @ x, of("int8", 8)),
     "byte histogram": (OVERFLOW, lambda ids: jnp.zeros(4, "uint8").at[ids].add(1), of("int32", 256)),
     "bf16 cumsum": (PRECISION, lambda x: x.cumsum(), of("bfloat16", 257)),
     "max pool from 0": (INIT, lambda x: lax.reduce_window(x, 0.0, lax.max, *WINDOW), IMAGE),

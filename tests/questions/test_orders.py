@@ -68,3 +68,33 @@ def test_the_command(tmp_path):
     call = "orders", path, "--input", "[2048, 1, 1]"
     assert [command(*call, *flags).status for flags in ([], ["--rtol", "0.01"], ["--atol", "nan"])] == [1, 0, 2]
     assert "2050.0" in command(*call).out
+
+
+@pytest.mark.parametrize("row", [[100, 100, -100], [100, 100, -100, 0]])
+def test_a_short_axis_in_a_large_tensor(row):
+    x, r = f"tensor<30000x{len(row)}x{Q8}>", f"tensor<30000x{Q8}>"
+    text = f"""func.func @main(%x: {x}, %i: tensor<{Q8}>) -> {r} {{
+      %r = stablehlo.reduce(%x init: %i) applies stablehlo.add across dimensions = [1] : ({x}, tensor<{Q8}>) -> {r}
+      return %r : {r} }}"""
+    assert qreduce.orders(text, np.tile(np.int8(row), (30000, 1)), 0).differs
+
+
+def dot(element, after="abs"):
+    x, r = f"tensor<4x{element}>", f"tensor<{element}>"
+    return f"""func.func @main(%x: {x}, %y: {x}) -> {r} {{
+      %d = stablehlo.dot_general %x, %y, contracting_dims = [0] x [0] : ({x}, {x}) -> {r}
+      %r = stablehlo.{after} %d : {r}
+      return %r : {r} }}"""
+
+
+def test_a_float_dot_has_an_order():
+    report = qreduce.orders(dot("f32"), [1, 1e8, -1e8, 0], [1] * 4)
+    assert (report.op, report.values["run"], set(report.values.values())) == ("dot_general", 0, {0, 1})
+    assert not qreduce.orders(dot("f32"), [0.1, 0.2, 0.3, 0.7], [1] * 4).differs
+    assert qreduce.orders(dot("f32", "floor"), [1 - 2.0**-24, 2.0**-26, 2.0**-26, 2.0**-26], [1] * 4).op == "floor"
+
+
+@pytest.mark.parametrize(("element", "arithmetic"), [("i8", "standard"), (Q8, "fixed-double")])
+def test_a_dot_of_integers_has_none(element, arithmetic):
+    report = qreduce.orders(dot(element), [100] * 4, [100] * 4, arithmetic=arithmetic)
+    assert not report.differs and "wrap alike in any order" in report.reason

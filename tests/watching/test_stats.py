@@ -253,6 +253,7 @@ def test_the_command_prints_a_table_or_json(tmp_path):
     assert report["stats"] == [
         {"name": "%r", "op": "reduce", "function": "main", "line": 3, "column": 8, "type": "i8", "elements": 1}
         | {"minimum": 0, "maximum": 0, "headroom": "inf", "saturated": 0, "wrapped": 0}
+        | {"saturated_low": 0, "saturated_high": 0, "has_fused_relu": False, "sqnr": None, "input_sqnr": None}
     ]
 
 
