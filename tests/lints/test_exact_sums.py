@@ -41,7 +41,7 @@ def test_a_scale_that_is_no_power_of_two_loses_steps():
 
 def test_a_rounded_zero_point_drifts():
     text = program("reduce", 316, quant("i8<3:11>", 6, 3.7, "bf16"), quant("u16", 61537, 3.7, "bf16"), init=6)
-    assert qreduce.run(text, np.full(316, 6))[0] < 61537 - 10_000  # a sum of zeros
+    assert qreduce.run(text, np.full(316, 6), schedule="tree")[0] == 0  # a sum of zeros
     messages = {found.label: found.message for found in qreduce.verify(text)}
     assert OVERFLOW in messages and "rounds the zero point 61537 to 61440" in messages[PRECISION]
 

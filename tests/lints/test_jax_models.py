@@ -120,7 +120,7 @@ CLEAN = {
         IDS,
         KEEP,
     ),
-    "marks": (lambda keep, ids: (keep.at[ids].add(True), keep.at[ids].max(True), keep.sum(dtype=bool)), ROWS, IDS),
+    "marks": (lambda keep, ids: (keep.at[ids].max(True), keep.sum(dtype=bool)), ROWS, IDS),
     "nibbles": (lambda x: (narrow_sum(x >> 4), narrow_sum(x & 7)), BYTES),
 }
 FAULTY = {
