@@ -46,7 +46,9 @@ def run_console(block):
     ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    if any(re.search(r"import jax|--backend (reference|xla)", b) for kind, b in blocks(page) if kind != "sh"):
+    if any(
+        re.search(r"import jax|on_devices|--backend (reference|xla)", b) for kind, b in blocks(page) if kind != "sh"
+    ):
         pytest.importorskip("jax")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

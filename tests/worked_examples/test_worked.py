@@ -7,6 +7,8 @@ import pytest
 from support import ROOT, assert_same_bits
 
 import qreduce
+from qreduce.conformance.backends.opening import opened
+from qreduce.conformance.backends.protocol import Request
 
 
 def example(name):
@@ -99,3 +101,14 @@ def test_the_int8_network_follows_its_float_twin(seed):
     np.testing.assert_allclose(qreduce.run(example("network_float"), image)[0], expected, atol=1e-5)
     np.testing.assert_allclose(qreduce.run(example("network_int8"), image)[0], expected, atol=0.015)
     assert not any(row.saturated for row in qreduce.stats(example("network_int8"), image))
+
+
+@pytest.mark.parametrize("arithmetic", ["standard", "fixed-double"])
+def test_the_int8_network_runs_lowered_on_xla(arithmetic):
+    pytest.importorskip("jax")
+    image = np.random.default_rng(0).random((1, 8, 8, 1), np.float32)
+    lowered = str(qreduce.lower(example("network_int8"), arithmetic=arithmetic))
+    with opened("xla") as xla:
+        (answer,) = xla.ask([Request(lowered, (image,))])
+    assert answer.status == "done", answer.reason
+    assert_same_bits(answer.results[0], qreduce.run(example("network_int8"), image, arithmetic=arithmetic)[0])
