@@ -13,7 +13,7 @@ from ..spec.op import Op
 from ..spec.predicates import merged
 from ..spec.process_grid import DeclaredGrid, Grid
 from ..spec.quantized_type import quantized_type_violations
-from .plan import Instruction
+from .instructions import Instruction
 
 _MOST_REMEMBERED = 16
 

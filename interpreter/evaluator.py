@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,13 @@ from ..dialect.program import Function, Region, Value
 from ..dialect.types import Array, TensorType
 from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
-from ..spec.companions.control_flow import While
+from ..spec.companions.control_flow import Caller, Case, If, While
 from ..spec.execution import Computation, Datum, Invoke, Launch, Transfer
 from ..spec.op import Control, Op
 from ..spec.process_grid import Grid, ProcessId
 from ..spec.schedules import Schedule
 from .deferred import checked_op, typed
-from .kernels.conversions import Source
+from .instructions import Instruction
 from .kernels.products import sum_of_products
 from .kernels.registry import kernel_of
 from .kernels.scalars import on_scalars
@@ -27,6 +28,7 @@ from .options import Options
 from .plan import Plan
 from .processes import Arrival, Coroutine, Post, advance, run_grid
 from .rendezvous import arrival_at, sharing
+from .shortcuts import DEEPEST_INLINED
 
 _LANES_A_STEP = 1 << 14  # one element of this many windows takes about as long as a turn of a loop
 _PLACELESS = (CheckFailed, InputError, LimitExceeded, Unsupported)  # spec/ raises these without a place
@@ -60,7 +62,8 @@ class Frame:
 
     def evaluate(self, op: Op, operands: Sequence[Datum]) -> list[Datum]:
         """Run an op that is not `Control`. A collective takes and gives a list for each member."""
-        return kernel_of(op)(op, operands, self) if self.options.uses_kernels else op.evaluate(operands, self)
+        own = list(operands)  # a kernel may write to what only its list holds
+        return kernel_of(op)(op, own, self) if self.options.uses_kernels else op.evaluate(operands, self)
 
     def computation(self, region: Region) -> Computation:
         if body := self.plan.scalar_program(region):
@@ -82,7 +85,7 @@ class Frame:
         return lane_by_lane
 
     def sum_of_products(self, op: Contraction, lhs: Array, rhs: Array) -> Array:
-        return sum_of_products(op, lhs, rhs, self.options.product_schedule)
+        return sum_of_products(op, lhs, rhs, self)
 
     def admit_windows(self, size: int, windows: int, elements: int) -> None:
         """Padding and overlap can make the work far larger than the tensors. What goes beyond them counts as a loop."""
@@ -114,13 +117,15 @@ class Frame:
         values, observers = self.values, self.options.observers
         for observer in observers:
             observer.entered(self, region, [values[argument] for argument in region.arguments])
-        is_fast = self.options.uses_kernels
-        may_fuse = is_fast and not (observers and any(observer.needs_every_op for observer in observers))
-        for instruction in (self.plan.fused if may_fuse else self.plan.instructions)[region]:
+        uses_kernels, instructions = self.options.uses_kernels, self.plan.instructions[region]
+        if self._is_unwatched:
+            constants, instructions = self.plan.shortcut(region)
+            values.update(constants)
+        for instruction in instructions:
             op, size = instruction.op, instruction.size
             operands = [values[operand] for operand in instruction.operands]
-            for position in instruction.feeds:
-                operands[position] = Source(operands[position], instruction.feeds[position].conversion)
+            for value in instruction.handed_over:
+                del values[value]
             try:
                 if instruction.is_deferred:
                     op = checked_op(instruction, operands, self.grid)
@@ -128,30 +133,38 @@ class Frame:
                 if self.memory.in_use + size > self.options.limits.memory:
                     self.memory.reserve(size)
                 if instruction.is_simple:
-                    results = instruction.kernel(op, operands, self) if is_fast else op.evaluate(operands, self)
+                    results = instruction.kernel(op, operands, self) if uses_kernels else op.evaluate(operands, self)
                 elif isinstance(op, Control):
-                    results = yield from self._control(op, operands, instruction.is_deferred)
+                    results = yield from self._control(op, operands, instruction)
                 else:
                     assert isinstance(op, Collective)
                     arrival = arrival_at(op, operands, self)
                     results = op.outside_every_group(operands) if arrival is None else (yield arrival)
             except (*_PLACELESS, MemoryError) as error:
                 raise _placed(error, op) from None
-            for i, result in enumerate(op.operation.results):
-                values[result] = results[i] = typed(results[i], result, op)
-            if size >= SMALL:
+            for i, result in enumerate(instruction.results):
+                values[result] = results[i] = results[i] if instruction.is_postponed else typed(results[i], result, op)
+            if size >= SMALL or instruction.is_postponed:
                 self.memory.hold(results)
             for observer in observers:
                 observer.evaluated(self, op, operands, results)
             del operands, results
             for value in instruction.last_uses:
-                del values[value]
+                values.pop(value, None)
         return [values[value] for value in region.returned]
 
-    def _control(self, op: Control, operands: Sequence[Datum], has_open_sizes: bool) -> Coroutine:
-        steps = op.steps(operands, self)
+    @property
+    def _is_unwatched(self) -> bool:
+        """Whether nothing can tell if ops are skipped: no observer, and no limit that an inlined call would pass."""
+        options = self.options
+        if options.observers and any(observer.needs_every_op for observer in options.observers):
+            return False
+        return options.uses_kernels and self.depth + DEEPEST_INLINED <= options.limits.call_depth
+
+    def _control(self, op: Control, operands: list[Datum], instruction: Instruction) -> Coroutine:
+        steps, has_open_sizes, is_unwatched = op.steps(operands, self), instruction.is_deferred, self._is_unwatched
         answer: Any = None
-        quick = self._on_scalars(op) if isinstance(op, While) and not has_open_sizes else {}
+        quick = self._on_scalars(op) if isinstance(op, While) and is_unwatched and not has_open_sizes else {}
         while True:
             try:
                 request = steps.send(answer)
@@ -162,9 +175,11 @@ class Frame:
                 answer = list(map(np.asarray, scalars))
             elif isinstance(request, Invoke):
                 if has_open_sizes and isinstance(request.callee, Region):
-                    for argument, datum in zip(request.callee.arguments, request.arguments, strict=True):
-                        typed(datum, argument, op)
-                answer = yield self.invoke(request)
+                    list(map(typed, request.arguments, request.callee.arguments, repeat(op)))
+                callee = self.invoke(request)
+                if is_unwatched:
+                    self._hand_over(instruction, operands, request)
+                answer = yield callee
             elif isinstance(request, Launch):
                 answer = self.launch(request)
             elif isinstance(request, Transfer):
@@ -172,10 +187,19 @@ class Frame:
             else:
                 answer = yield sharing(op, request)
 
+    def _hand_over(self, instruction: Instruction, operands: list[Datum], request: Invoke) -> None:
+        """Let go of what only the callee still needs, so that it can update that in place."""
+        op = instruction.op
+        if isinstance(op, If | Case):
+            for value in instruction.last_uses:
+                self.values.pop(value, None)
+        elif isinstance(op, Caller) or (isinstance(op, While) and request.callee is op.body):
+            operands.clear()
+            if isinstance(request.arguments, list):  # a loop takes its next state from the answer
+                request.arguments.clear()
+
     def _on_scalars(self, op: While) -> dict[Region | Function, Computation]:
-        """The regions of a loop that compute only on scalars, which need no frame if nobody watches."""
-        if not self.options.uses_kernels or self.options.observers:
-            return {}
+        """The regions of a loop that compute only on scalars, which need no frame."""
         if not all(isinstance(type, TensorType) for type in op.operand_types):
             return {}
         bodies = {region: self.plan.scalar_program(region) for region in op.operation.regions}

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.program import Region
+from ..files.extras import is_installed, missing
 from ..spec.collective import Collective
 from ..spec.execution import Datum
 from ..spec.op import Op
@@ -45,6 +46,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
             raise InputError(f"{self.engine!r} is not an engine; use {', '.join(ENGINES[:-1])} or {ENGINES[-1]}")
+        if self.engine == "native" and not is_installed("llvmlite"):
+            raise missing("native", "the native engine")
 
     @property
     def uses_kernels(self) -> bool:

@@ -1,31 +1,14 @@
 """What can be worked out about a region before it runs: its ops, and when each value is last used."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 from ..dialect.errors import Unsupported
-from ..dialect.program import Function, Operation, Program, Region, Value, values_used_by
-from ..dialect.types import TOKEN, TensorType, TupleType, Type, is_static
-from ..spec.collective import Collective
+from ..dialect.program import Function, Operation, Program, Region, Value
+from ..dialect.types import TOKEN, TensorType, TupleType, Type
 from ..spec.op import Control, Op
 from ..spec.registry import full_name, op_class
 from .context import Memo
-from .fusion import Feed, feeds
-from .kernels.registry import Kernel, kernel_of
-from .memory import MOST_AXES, bytes_of
-
-
-@dataclass(slots=True)
-class Instruction:
-    op: Op
-    kernel: Kernel
-    operands: list[Value]  # the op's own, or in place of one the value that feeds it
-    feeds: dict[int, Feed]
-    last_uses: list[Value]  # the values that nothing reads after this op
-    is_deferred: bool  # some of its constraints can be checked only when it runs
-    is_simple: bool  # it neither runs other ops on whole tensors nor waits for other processes
-    size: int  # the bytes of its results, unless it is deferred
-    checked: dict[Any, Op] = field(default_factory=dict)  # the op at run time, by operand shapes and grid
+from .instructions import Instruction, instruction_of, with_lifetimes
+from .memory import MOST_AXES
+from .shortcuts import Shortcut, shortcut
 
 
 class Plan(Memo):
@@ -34,7 +17,6 @@ class Plan(Memo):
     def __init__(self, program: Program, entry: Function) -> None:
         super().__init__(program)
         self.instructions: dict[Region, list[Instruction]] = {}
-        self.fused: dict[Region, list[Instruction]] = {}  # for the fast engine, when nobody watches
         self.captured: dict[Region, tuple[Value, ...]] = {}
         pending = [self._body(entry, entry.operation)]
         while pending:
@@ -42,10 +24,12 @@ class Plan(Memo):
             if region not in self.instructions:
                 ops = [self._runnable(operation) for operation in region.operations[:-1]]
                 self.captured[region] = region.captured
-                self.instructions[region], fed = _planned(region, ops, {}), feeds(region, ops)
-                self.fused[region] = _planned(region, ops, fed) if fed else self.instructions[region]
+                self.instructions[region] = with_lifetimes(list(map(instruction_of, ops)), region.returned)
                 for instruction in reversed(self.instructions[region]):
                     pending += self.regions_run_by(instruction.op)
+
+    def shortcut(self, region: Region) -> Shortcut:
+        return self.remembered((region, Shortcut), lambda: shortcut(region, self.instructions))
 
     def regions_run_by(self, op: Op) -> list[Region]:
         callees = op.callees() if isinstance(op, Control) else []
@@ -66,27 +50,6 @@ class Plan(Memo):
             if reason is None:
                 return op
         raise Unsupported(f"{self.program.place(operation)}: cannot run {full_name(operation)}: {reason}")
-
-
-def _planned(region: Region, ops: list[Op], fed: dict[Operation, dict[int, Feed]]) -> list[Instruction]:
-    absorbed = {operation for own in fed.values() for feed in own.values() for operation in feed.operations}
-    needed = set(region.returned)
-    instructions = []
-    for op in reversed(ops):
-        if (operation := op.operation) in absorbed:
-            continue
-        own = fed.get(operation, {})
-        operands = [own[i].value if i in own else operand for i, operand in enumerate(operation.operands)]
-        touched = dict.fromkeys([*operands, *values_used_by(operation)[len(operands) :], *operation.results])
-        last_uses = [value for value in touched if value not in needed]
-        needed.update(touched)
-        inner = [type for r in operation.regions for type in r.type.inputs + r.type.outputs]
-        has_sizes = all(map(is_static, (*op.operand_types, *op.result_types, *inner)))
-        is_deferred = not has_sizes or op.reads_operand_values or op.reads_the_grid or isinstance(op, Collective)
-        size = 0 if is_deferred else sum(map(bytes_of, op.result_types))
-        is_simple = not isinstance(op, Control | Collective)
-        instructions.append(Instruction(op, kernel_of(op), operands, own, last_uses, is_deferred, is_simple, size))
-    return instructions[::-1]
 
 
 def why_unrunnable(type: Type) -> str | None:

@@ -1,4 +1,4 @@
-"""Small programs for the kernels' tests, random values for them, and the comparison of the two engines."""
+"""Small programs for the kernels' tests, random values for them, and the comparison of the engines."""
 
 import contextlib
 import functools
@@ -12,8 +12,11 @@ from support import assert_same_bits, tensor
 
 import qreduce
 from qreduce.dialect.types import SCALAR_TYPES
+from qreduce.files.extras import is_installed
 from qreduce.interpreter import fusion
-from qreduce.interpreter.kernels import chains, functions, reduce, tiling, totals
+from qreduce.interpreter.kernels import chains, functions, primitives, reduce, tiling, totals
+
+HAS_NATIVE = is_installed("llvmlite")
 
 
 def quantized(storage="i8", scale=0.05, zero=0, expressed="f32", limits=""):
@@ -176,7 +179,8 @@ def tiles_of(size):
             for module, name, value in (
                 (tiling, "TILE", size),
                 (chains, "CHUNK", 2),
-                (functions, "_LARGE", 2),
+                (functions, "LARGE", 2),
+                (primitives, "LARGE", 2),
                 (fusion, "_FEWEST_FUSED", 1),
                 (reduce, "_FEWEST_SELECTED", 2),
                 (totals, "_SHORT", 3),
@@ -203,11 +207,15 @@ def paths_of(job):
         sys.setprofile(previous)
 
 
-def agree(program, arguments, tile=None, *, is_traced=False, **options):
-    """Assert that both engines give the same bits. If asked, give the paths that the fast one took."""
+def agree(program, arguments, tile=None, *, is_traced=False, compiles=False, **options):
+    """Assert that the engines give the same bits, `native` too if it `compiles`. If asked, give NumPy's paths."""
     run = functools.partial(qreduce.run, qreduce.parse(str(program)), *arguments, **options)
     with tiles_of(tile):
-        results, taken = paths_of(run) if is_traced else (run(), None)
-    for result, expected in zip(results, run(engine="definition"), strict=True):
-        assert_same_bits(result, expected)
+        by_numpy = functools.partial(run, engine="numpy")
+        results, taken = paths_of(by_numpy) if is_traced else (by_numpy(), None)
+        outcomes = [results, run(engine="native")] if compiles and HAS_NATIVE else [results]
+    expected = run(engine="definition")
+    for results in outcomes:
+        for result, wanted in zip(results, expected, strict=True):
+            assert_same_bits(result, wanted)
     return taken

@@ -9,9 +9,11 @@ from ...spec.ops.all_reduce import AllReduce
 from ...spec.reduction import Reduction
 from ...spec.windows import sliced
 from ..context import Context
+from ..native import engine as native
 from . import tiling
 from .chains import Arrays
 from .combiners import combiners_of
+from .compiled import compiled_across
 from .conversions import promotion
 from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
@@ -40,6 +42,10 @@ def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, 
         return result
 
     monoid = monoid_of(combiner, Folding(values, conversion, len(values), None, frame.schedule)) if size else None
+    if native.may_compile(frame, size):
+        terms = [conversion.term(x) for x in values]
+        if (result := compiled_across(frame, combiner, terms, is_monoid=monoid is not None)) is not None:
+            return result
     if monoid and (result := monoid.result(run)) is not None:
         return result
 

@@ -16,10 +16,12 @@ from ...spec.execution import Computation
 from ...spec.pointwise import Pointwise
 from ...spec.reduction import Reduction
 from ..context import Context
-from .conversions import Source, promotion
+from ..formulas import Formula, Mapping, Recipe, Term
+from .conversions import Conversion, Source, as_source, promotion
 from .functions import array_function, has_negative_zero
-from .quantized import extremes
+from .pointwise import computed
 from .scalars import on_scalars
+from .tiling import extremes
 
 T = TypeVar("T")
 
@@ -34,6 +36,7 @@ _UFUNCS: dict[str | None, np.ufunc] = {
     "xor": np.bitwise_xor,
 }
 EXTREMES = ("maximum", "minimum")
+_MOST_COMPILED = 200  # steps of a region
 
 
 class Runner(NamedTuple):
@@ -50,6 +53,14 @@ class Combiner:
     positions: Sequence[int] = (0,)  # of its inputs among the op's
     operation: str | None = None
     selection: Selection | None = None
+    recipe: Recipe | None = None  # for the native engine
+    captured: Sequence[Array] = ()
+
+    @property
+    def mapping(self) -> Mapping:
+        """Of one with a recipe and a single input."""
+        assert self.recipe is not None
+        return Mapping(lambda a, b, *_: self.combine([a], [b])[0], self.recipe, self.elements[0].dtype)
 
     def combine(self, left: Sequence[Array], right: Sequence[Array]) -> Sequence[Array]:
         return self.runner.on_arrays(*left, *right)
@@ -101,11 +112,18 @@ def combiners_of(region: Region, frame: Context) -> list[Combiner]:
         return [Combiner(elements, runner_of(region, frame), range(len(elements)))]
 
     def recognised(positions: list[int], part: Reducer) -> tuple[Combiner, ScalarProgram]:
-        quick = _quickened(part.body)
-        return Combiner(part.elements, _bound(quick, frame), positions, part.operation, part.selection), quick
+        quick, recipe = _quickened(part.body), recipe_of(part.body)
+        return Combiner(part.elements, _bound(quick, frame), positions, part.operation, part.selection, recipe), quick
+
+    def bound(combiner: Combiner, part: ScalarProgram) -> Combiner:
+        return replace(combiner, runner=_bound(part, frame), captured=[frame.values[x] for x in part.captured])
 
     parts = frame.plan.remembered(region, lambda: [recognised(*part) for part in Reducer(body).parts])
-    return [replace(combiner, runner=_bound(part, frame)) if part.captured else combiner for combiner, part in parts]
+    return [bound(combiner, part) if part.captured else combiner for combiner, part in parts]
+
+
+def recipe_of(body: ScalarProgram) -> Recipe | None:
+    return Recipe(lambda: body) if len(body.steps) <= _MOST_COMPILED else None
 
 
 def _quickened(body: ScalarProgram) -> ScalarProgram:
@@ -118,12 +136,19 @@ def _bound(body: ScalarProgram, frame: Context) -> Runner:
     return Runner(body.bind(captured), cache(lambda: on_scalars(body, captured)))
 
 
-def sources_of(op: Reduction, operands: Sequence[Array | Source]) -> list[Source]:
+def sources_of(op: Reduction, operands: Sequence[Array]) -> list[Source]:
     """One operand for each result, on its way to that result's accumulator."""
-    return [
-        operand if isinstance(operand, Source) else Source(operand, promotion(type.element, accumulator))
-        for operand, type, accumulator in zip(operands, op.reduced, op.accumulators, strict=True)
-    ]
+    return list(map(Source, operands, promotions_of(op)))
+
+
+def promotions_of(op: Reduction) -> list[Conversion]:
+    return [promotion(type.element, accumulator) for type, accumulator in zip(op.reduced, op.accumulators, strict=True)]
+
+
+def source_of(operand: Term, conversion: Conversion, frame: Context) -> Source:
+    """A formula of several tensors is computed first."""
+    source = as_source(conversion.deferred(operand)) if isinstance(operand, Formula) else None
+    return source or Source(computed(operand, frame), conversion)
 
 
 def converted(op: Reduction, values: Sequence[Array]) -> list[Array]:

@@ -6,35 +6,52 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
+from ...dialect.types import TYPE_OF_DTYPE, Array, ElementType, ScalarType
 from ...spec.arithmetic import Elementwise
 from ...spec.conversion import from_bits, to_bits, widen
 from ...spec.windows import sliced
+from ..formulas import Graph, Term
 from . import tiling
 from .functions import converter, has_negative_zero
-from .quantized import extremes
-from .tiling import boxes, collapsed, each
+from .primitives import DEFERRING
+from .tiling import boxes, collapsed, each, extremes
 
 T = TypeVar("T")
 
 
 class Conversion:
-    """A function of one element, from a storage type to another. `is_costly` says that a look-up is quicker."""
+    """A function of one element, from a storage type to another. `deferred` gives it as a formula."""
 
-    def __init__(self, source: ScalarType, destination: ScalarType, function: Elementwise, is_costly: bool) -> None:
-        self.source, self.destination, self.function, self.is_costly = source, destination, function, is_costly
+    def __init__(self, source: ScalarType, deferred: Callable[[Term], Term]) -> None:
+        graph = Graph([formula := deferred(sample := np.zeros(2, source.dtype))])
+        place = next(i for i, x in enumerate(graph.arrays) if x is sample)
+        before, after = graph.arrays[:place], graph.arrays[place + 1 :]
+        self.source, self.destination, self.deferred = source, TYPE_OF_DTYPE[formula.dtype], deferred
+        self.function: Elementwise = (lambda x: graph.compute(*before, x, *after)) if graph.steps else np.asarray
+        self.is_costly = graph.is_costly
+
+    def term(self, x: Array) -> Term:
+        """For the native engine, which computes quicker than it looks up."""
+        if not self.is_costly or self._coefficients is None:
+            return self.deferred(x)
+        y = DEFERRING.convert(x, self.destination)
+        for name, coefficient in self._coefficients:
+            y = DEFERRING.apply(name, y, coefficient)
+        return y
+
+    @cached_property
+    def _coefficients(self) -> list[tuple[str, Array]] | None:
+        steps = zip(("multiply", "add"), self.line or (), (1, 0), strict=False)
+        return self.line and [(name, wrapped(n, self.destination)) for name, n, neutral in steps if n != neutral]
 
     def __call__(self, x: Array) -> Array:
         if not self.is_costly or x.size < 1 << self.source.bits or self.table is None:
             return np.asarray(self.function(x))
-        if self.line is None:
+        if self._coefficients is None:
             return self.table.take(to_bits(x, self.source), mode="wrap")
-        slope, intercept = self.line
         y = widen(x, self.source).astype(self.destination.dtype)
-        if slope != 1:
-            y *= wrapped(slope, self.destination)
-        if intercept:
-            y += wrapped(intercept, self.destination)
+        for name, coefficient in self._coefficients:
+            getattr(np, name)(y, coefficient, out=y)
         return y
 
     @cached_property
@@ -84,11 +101,28 @@ class Source(NamedTuple):
     array: Array
     conversion: Conversion
 
+    @property
+    def term(self) -> Term:
+        return self.conversion.term(self.array)
+
 
 @lru_cache(maxsize=128)
 def promotion(source: ElementType, destination: ElementType) -> Conversion:
-    is_costly = isinstance(source, QuantizedType) and source != destination
-    return Conversion(source.storage, destination.storage, converter(source, destination), is_costly)
+    return Conversion(source.storage, lambda x: x if source == destination else converter(source, destination)(x))
+
+
+def as_source(term: Term) -> Source | None:
+    """A formula of one tensor, and otherwise only of scalars."""
+    graph = Graph([term])
+    varying = [x for x in graph.arrays if x.size != 1]
+    if len(varying) != 1 or varying[0].shape != term.shape:
+        return None
+    scalars = [x.reshape(()) if x.size == 1 else None for x in graph.arrays]
+
+    def deferred(operand: Term) -> Term:
+        return graph.applied([operand if x is None else x for x in scalars])[0]
+
+    return Source(varying[0], Conversion(TYPE_OF_DTYPE[varying[0].dtype], deferred))
 
 
 def survey(look: Callable[[Array], T], arrays: Sequence[Array]) -> list[T]:

@@ -1,69 +1,50 @@
 """Pointwise ops as functions on arrays: the definition's, or one with the same bits in fewer passes."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from ...analysis.exactness import compares_as_stored, only_saturates
-from ...dialect.types import F32, F64, Array, ElementType, QuantizedType
+from ...dialect.types import F32, F64, Array, ElementType, QuantizedType, scalar_tensor
 from ...spec.arithmetic import Elementwise, comparison
-from ...spec.companions.elementwise import Compare, IsFinite, Select
-from ...spec.conversion import convert
-from ...spec.fixed_point import is_fixed_point
-from ...spec.ops.uniform_dequantize import UniformDequantize
-from ...spec.ops.uniform_quantize import UniformQuantize
+from ...spec.companions.elementwise import Compare, Select
+from ...spec.emitting import Emitting
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import to_destination_type
-from .quantized import dequantizer, quantizer
-
-_LARGE = 1024  # elements, from which passes cost more than calls
+from ..formulas import Mapping, recorded
+from .primitives import LARGE, QUICK, choose
 
 
 def array_function(op: Pointwise) -> Elementwise:
     """It may give back an operand, and its result need only broadcast to the operands' shape."""
-    elements, result, rank = op.elements, op.result.element, op.result.rank
-    if isinstance(op, UniformQuantize | UniformDequantize):
-        return converter(elements[0], result, rank)
-    if op.label in ("maximum", "minimum") and result in (F32, F64):
+    if op.is_quantized:
+        return _on_stored_integers(op) or partial(op.decomposition, QUICK)
+    if op.label in ("maximum", "minimum") and op.result.element in (F32, F64):
         return partial(_unless_negative_zero, getattr(np, op.label), op.function)
-    if isinstance(op, IsFinite) or not op.is_quantized:
-        return choose if isinstance(op, Select) else op.function
-    if on_stored := _on_stored_integers(op):
-        return on_stored
-    if op.is_fixed_point:
-        return op.function
-    plain = choose if isinstance(op, Select) else op.on_plain_values()
-    readers, write = [dequantizer(element, rank) for element in elements], quantizer(result, rank)
-    return lambda *operands: write(plain(*[read(x) for read, x in zip(readers, operands, strict=True)]))
+    return choose if isinstance(op, Select) else op.function
 
 
-def is_costly(op: Pointwise) -> bool:
-    """Whether the op takes longer than a look-up in a table."""
+def mapping_of(op: Pointwise, on_expressed: Elementwise | None = None) -> Mapping:
+    """With `on_expressed`, of the op on the floats that its quantized values stand for. Else no type is per axis."""
+    *types, result = (type.expressed if on_expressed else type for type in (*op.elements, op.result.element))
+    name, attributes = op.operation.name, op.expressed_attributes if on_expressed else op.operation.attributes
+    recipe = recorded(types, lambda builder, *values: builder.emit(name, values, [scalar_tensor(result)], attributes))
+    return Mapping(on_expressed or array_function(op), recipe, result.dtype, _is_costly(op))
+
+
+def _is_costly(op: Pointwise) -> bool:
     if op.label in ("convert", "select", "uniform_dequantize"):
         return False
     return op.is_quantized or not isinstance(op.function, np.ufunc)
 
 
-def converter(source: ElementType, destination: ElementType, rank: int = 0) -> Elementwise:
-    """`to_destination_type`."""
-    if source == destination:
-        return np.asarray
-    if is_fixed_point(source) and is_fixed_point(destination):
-        return partial(to_destination_type, type=source, destination_type=destination)
-    read, write = dequantizer(source, rank), quantizer(destination, rank)
-    return lambda x: write(convert(read(x), source.expressed, destination.expressed))
-
-
-def choose(pred: Array, on_true: Array, on_false: Array) -> Array:
-    """`np.where` without its branches, which the processor cannot predict."""
-    if pred.size < _LARGE or on_true.itemsize > 8 or not pred.shape == on_true.shape == on_false.shape:
-        return np.where(pred, on_true, on_false)
-    bits = f"u{on_true.itemsize}"
-    blend: Array = on_true.view(bits) ^ on_false.view(bits)
-    blend *= pred
-    blend ^= on_false.view(bits)
-    return blend.view(on_true.dtype)
+@lru_cache(maxsize=256)
+def converter(source: ElementType, destination: ElementType) -> Mapping:
+    """`to_destination_type`, between types of one kind or to and from a quantized type's own floats."""
+    function = partial(to_destination_type, type=source, destination_type=destination)
+    recipe = recorded([source.storage], lambda builder, x: [function(x, ops=Emitting(builder))])
+    return Mapping(partial(function, ops=QUICK), recipe, destination.dtype, isinstance(source, QuantizedType))
 
 
 def has_negative_zero(x: Array) -> bool:
@@ -72,7 +53,7 @@ def has_negative_zero(x: Array) -> bool:
 
 def _unless_negative_zero(ufunc: np.ufunc, definition: Elementwise, lhs: Array, rhs: Array) -> Any:
     """NumPy's differs only in that it takes -0 for +0."""
-    is_in_doubt = max(lhs.size, rhs.size) < _LARGE or has_negative_zero(lhs) or has_negative_zero(rhs)
+    is_in_doubt = max(lhs.size, rhs.size) < LARGE or has_negative_zero(lhs) or has_negative_zero(rhs)
     return (definition if is_in_doubt else ufunc)(lhs, rhs)
 
 

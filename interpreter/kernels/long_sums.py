@@ -12,7 +12,7 @@ from ...spec.arithmetic import float_info
 from ...spec.fixed_point import is_fixed_point
 from ...spec.quantization import dequantize, parameters, quantize
 from ...spec.schedules import pairwise
-from .quantized import extremes
+from .tiling import extremes
 
 T = TypeVar("T")
 

@@ -17,7 +17,7 @@ from ...spec.schedules import Blocked, Schedule, Sequential, Tree
 from .combiners import EXTREMES, Combiner
 from .conversions import Conversion, survey, wrapped
 from .functions import has_negative_zero
-from .quantized import extremes
+from .tiling import extremes
 
 
 class Monoid(NamedTuple):

@@ -2,64 +2,89 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ...dialect.types import Array
 from ...spec.arithmetic import Elementwise
+from ...spec.op import Op
 from ...spec.pointwise import Pointwise
 from ..context import Context
+from ..formulas import Formula, Graph, Term, transposed
+from ..native import engine as native
 from . import tiling
-from .conversions import Conversion
-from .functions import array_function, is_costly
+from .conversions import as_source
+from .functions import mapping_of
+from .primitives import Deferring
 from .tiling import Box, boxes, broadcast_tile, collapsed, each
 
+_HEAVIEST = 100  # a formula of more mappings takes long to compile
+_MOST_HELD = 6  # tensors of its own size that a formula may keep from being freed
 
-def pointwise(op: Pointwise, operands: Sequence[Array], frame: Context) -> list[Array]:
+
+def pointwise(op: Pointwise, operands: Sequence[Term], frame: Context) -> list[Term]:
     whole = operands[len(operands) > 2]  # the first operand of `select` and `clamp` may be a scalar
-    if whole.size <= tiling.TILE >> 9:
+    is_small = whole.size <= tiling.TILE >> 9 and not native.may_compile(frame, whole.size)
+    if is_small and Formula not in map(type, operands):
         return [op.function(*operands)]
-    function = frame.plan.remembered(op.operation, lambda: array_function(op))
-    if len(op.quantized_axes) > 1:
-        return [function(*operands)]
-    axis = next(iter(op.quantized_axes), None)
-    operands = [collapsed(operand, keep=axis) for operand in operands]
-    shape = np.broadcast_shapes(*[operand.shape for operand in operands])
-    varying = [i for i, operand in enumerate(operands) if operand.size > 1]
-    if axis is None and len(varying) == 1 and math.prod(shape) >= 8 << op.elements[varying[0]].bits:
-        function, operands = _of_one_operand(op, function, operands, varying[0]), [operands[varying[0]]]
-    result = _by_tiles(function, operands, shape, op.result.element.dtype, axis)
-    return [result if shape == whole.shape else np.broadcast_to(result, whole.shape)]
+    result = computed(_formula(op, operands, frame), frame)
+    return [result if result.shape == whole.shape else np.broadcast_to(result, whole.shape)]
 
 
-def _of_one_operand(op: Pointwise, function: Elementwise, operands: Sequence[Array], position: int) -> Conversion:
-    before, after = ([x.reshape(()) for x in some] for some in (operands[:position], operands[position + 1 :]))
-    types = op.elements[position].storage, op.result.element.storage
-    return Conversion(*types, lambda x: function(*before, x, *after), is_costly(op))
+def postponed(op: Pointwise, operands: Sequence[Term], frame: Context) -> list[Term]:
+    """The kernel of an op whose readers all take a formula."""
+    term, shape = _formula(op, operands, frame), op.result.static_shape
+    is_kept = isinstance(term, Formula) and term.shape == shape and _is_light(term)
+    return [term if is_kept else np.broadcast_to(computed(term, frame), shape)]
 
 
-def _by_tiles(
-    function: Elementwise,
-    operands: Sequence[Array],
-    shape: tuple[int, ...],
-    dtype: np.dtype[Any],
-    whole_axis: int | None,
-) -> Array:
-    """Temporaries then stay in cache. The axis of a per-axis type is not cut, as its scales are not."""
-    size, is_ufunc = math.prod(shape), isinstance(function, np.ufunc)
-    if size <= tiling.TILE:
-        return np.asarray(function(*operands))
-    result = np.empty(shape, dtype)
+def _is_light(formula: Formula) -> bool:
+    if formula.weight < _MOST_HELD or formula.weight > _HEAVIEST:
+        return formula.weight < _MOST_HELD
+    return sum(x.size == formula.size for x in Graph([formula]).arrays) <= _MOST_HELD
+
+
+def _formula(op: Pointwise, operands: Sequence[Term], frame: Context) -> Term:
+    operands = [x if isinstance(x, Formula) else collapsed(x) for x in operands]
+    if not op.quantized_axes:
+        return frame.plan.remembered(op.operation, lambda: mapping_of(op))(*operands)
+
+    def expressed(plain: Op, function: Elementwise, reals: Sequence[Term]) -> Term:
+        assert isinstance(plain, Pointwise)
+        return frame.plan.remembered(op.operation, lambda: mapping_of(plain, function))(*reals)
+
+    return op.decomposition(Deferring(expressed), *operands)
+
+
+def computed(term: Term, frame: Context) -> Array:
+    """As NumPy's own results do, it lies in memory as its largest operand does."""
+    if not isinstance(term, Formula):
+        return term
+    graph = Graph([term])
+    largest = max(graph.arrays, key=lambda x: x.size)
+    if largest.shape != term.shape or largest.flags.c_contiguous:
+        return _in_row_major_order(term, graph, frame)
+    order = sorted(range(term.ndim), key=lambda axis: -abs(largest.strides[axis]))
+    turned = transposed(term, order)
+    return _in_row_major_order(turned, Graph([turned]), frame).transpose(np.argsort(order))
+
+
+def _in_row_major_order(term: Term, graph: Graph, frame: Context) -> Array:
+    """NumPy takes it tile by tile, so that its temporaries stay in cache."""
+    shape, size = term.shape, math.prod(term.shape)
+    frame.memory.reserve(size * term.dtype.itemsize, "an operand that is computed for it")
+    result = np.empty(shape, term.dtype)
+    if not size or native.compute(frame, shape, [term], [result]):
+        return result
+    source = as_source(term) if graph.is_costly and size >= tiling.TILE >> 6 else None
+    is_looked_up = source is not None and size >= 8 << source.conversion.source.bits
 
     def fill(box: Box) -> None:
-        box = tuple(slice(None) if axis == whole_axis else part for axis, part in enumerate(box))
-        tiles = [broadcast_tile(x, box) for x in operands]
-        if is_ufunc:
-            function(*tiles, out=result[box])
+        if source and is_looked_up:
+            result[box] = source.conversion(broadcast_tile(source.array, box))
         else:
-            result[box] = function(*tiles)
+            graph.compute(*[broadcast_tile(x, box) for x in graph.arrays], out=broadcast_tile(result, box))
 
-    cut = [1 if axis == whole_axis else n for axis, n in enumerate(shape)]
-    each(fill, boxes(cut, (4 if is_ufunc else 1) * tiling.TILE * math.prod(cut) // size), size)
+    is_one_call = len(graph.steps) == 1 and isinstance(graph.steps[0][0].function, np.ufunc)
+    each(fill, boxes(shape, (4 if is_one_call else 1) * tiling.TILE), size * len(graph.steps))
     return result

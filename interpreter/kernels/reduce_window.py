@@ -13,9 +13,11 @@ from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.reduction import empty_results
 from ...spec.windows import WindowAxis, dilated, evenly, pad, sliced
 from ..context import Context
+from ..native import engine as native
 from . import tiling
 from .chains import Arrays
-from .combiners import Combiner, by_parts, converted, sources_of
+from .combiners import Combiner, by_parts, converted, promotions_of, source_of
+from .compiled import compiled_fold
 from .conversions import Source
 from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
@@ -23,16 +25,19 @@ from .reduce import reduce_axes
 from .scans import scanned
 from .tiling import Box, along, each, shape_of, sliding
 
+_MOST_READS = 32  # of one element by the windows that overlap there, if they are not reduced axis by axis
+
 
 def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: Context) -> list[Array]:
     shape, window, padding = op.static_result_shape, op.window, operands[len(op.inputs) :]
     if 0 in shape:
         return empty_results(shape, op.accumulators)
-    sources, init = sources_of(op, operands[: len(op.inputs)]), converted(op, padding)
+    sources = [source_of(x, conversion, frame) for x, conversion in zip(operands, promotions_of(op), strict=False)]
+    init = converted(op, padding)
 
     def run(part: Combiner) -> Arrays:
         own, start = part.own(sources), part.own(init)
-        if results := scanned(part, own, window, start, frame.schedule):
+        if results := scanned(part, own, window, start, frame):
             return results
         if (padded := _padded(own, part.own(padding), window, shape, frame)) is not None:
             return _dense(part, padded, window, shape, start, frame)
@@ -74,14 +79,18 @@ def _dense(
     frame: Context,
 ) -> Arrays:
     (x, conversion), size, lanes = padded[0], math.prod(axis.size for axis in window), math.prod(shape)
-    if size <= 16 or size * lanes > 2 * x.size:  # otherwise it is a reduce in all but name
-        monoid = monoid_of(combiner, Folding([x], conversion, size, init[0], frame.schedule))
+    views = [Source(sliding(x, window, shape), conversion) for x, conversion in padded]
+    rank = views[0].array.ndim - len(shape)
+    is_pooled = size <= 16 or size * lanes > 2 * x.size  # otherwise it is a reduce in all but name
+    if is_pooled and (monoid := monoid_of(combiner, Folding([x], conversion, size, init[0], frame.schedule))):
+        takes_each_step = size * lanes <= _MOST_READS * x.size and native.may_compile(frame, size * lanes)
+        if takes_each_step and (results := compiled_fold(frame, combiner, [views[0].term], rank, init, is_monoid=True)):
+            return results
         run = partial(_separable, x=x, window=window, shape=shape, dtype=conversion.destination.dtype)
-        if monoid and (result := monoid.result(run)) is not None:
+        if (result := monoid.result(run)) is not None:
             return [result]
     frame.admit_windows(size, lanes, x.size)
-    views = [Source(sliding(x, window, shape), conversion) for x, conversion in padded]
-    return reduce_axes(combiner, views, views[0].array.ndim - len(shape), init, frame.schedule)
+    return reduce_axes(combiner, views, rank, init, frame)
 
 
 def _separable(

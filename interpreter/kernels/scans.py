@@ -6,25 +6,30 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...analysis.exactness import compares_as_stored
-from ...dialect.types import QuantizedType
+from ...analysis.reducers import identity_of
+from ...dialect.types import Array, QuantizedType, ScalarType
+from ...spec.arithmetic import float_info
 from ...spec.reduction import empty_results
-from ...spec.schedules import Schedule, Sequential
+from ...spec.schedules import Random, Sequential
 from ...spec.windows import WindowAxis
+from ..context import Context
+from ..native import engine as native
 from . import tiling
 from .chains import Arrays, advance
 from .combiners import EXTREMES, Combiner
-from .conversions import Source
+from .compiled import compiled_fold
+from .conversions import Source, survey
 from .folding import leaves_of
 from .monoids import Folding, monoid_of
 from .tiling import boxes, contiguous, shape_of
 
 
 def scanned(
-    combiner: Combiner, sources: Sequence[Source], window: Sequence[WindowAxis], init: Arrays, schedule: Schedule
+    combiner: Combiner, sources: Sequence[Source], window: Sequence[WindowAxis], init: Arrays, frame: Context
 ) -> Arrays | None:
     """The results, if each window is its neighbour with one more element, and padding changes nothing."""
     axes = [i for i, axis in enumerate(window) if axis != WindowAxis(1)]
-    if len(axes) != 1 or type(schedule) is not Sequential or combiner.runner.on_scalars is None:
+    if len(axes) != 1 or combiner.runner.on_scalars is None:
         return None
     (x, conversion), size = sources[0], window[axes[0]].size
     is_forward = window[axes[0]] == WindowAxis(size, low=size - 1)
@@ -33,21 +38,51 @@ def scanned(
     if any(a.tobytes() != b.tobytes() for a, b in zip(init, combiner.combine(init, init), strict=True)):
         return None
     # A window that runs to the end of the axis can be folded from there only if the order does not matter.
-    if not is_forward and not _is_commutative(combiner, Folding([x], conversion, size, init[0], schedule)):
+    is_in_order = is_forward and type(frame.schedule) is Sequential
+    if not is_in_order and not _has_no_order(combiner, Folding([x], conversion, size, init[0], frame.schedule)):
         return None
     results, step = empty_results(x.shape, combiner.elements), 1 if is_forward else -1
     inputs = [Source(np.moveaxis(x, axes[0], 0)[::step], conversion) for x, conversion in sources]
-    _scan(combiner, inputs, init, [np.moveaxis(result, axes[0], 0)[::step] for result in results])
+    states = [np.moveaxis(result, axes[0], 0)[::step] for result in results]
+    terms = [source.term for source in inputs] if native.may_compile(frame, x.size) else None
+    if not (terms and compiled_fold(frame, combiner, terms, 1, init, states=states)):
+        _scan(combiner, inputs, init, states)
     return results
 
 
-def _is_commutative(combiner: Combiner, folding: Folding) -> bool:
+def _has_no_order(combiner: Combiner, folding: Folding) -> bool:
+    """Whether every tree over a window, with any number of inits, gives the same bits."""
     element = combiner.elements[0]
+    if type(folding.schedule) is Random and not _is_identity(combiner, folding.init):  # it may leave init out
+        return False
+    if element.kind == "float" and combiner.operation == "add":
+        return _never_rounds(element.storage, folding)
     if isinstance(element, QuantizedType) and combiner.operation in EXTREMES:
         return compares_as_stored(element)
     if isinstance(element, QuantizedType) and folding.init != element.zero_points[0]:
         return False  # a saturated init is its own double, and yet padding with it changes a sum
     return monoid_of(combiner, folding) is not None
+
+
+def _is_identity(combiner: Combiner, init: Array | None) -> bool:
+    name = combiner.operation
+    return name not in (None, "replace") and bool(identity_of(name, combiner.elements[0]) == init)
+
+
+def _never_rounds(type: ScalarType, folding: Folding) -> bool:
+    """Whether all terms are multiples of a power of two in which the type counts to any sum, as masks are."""
+    info, start = float_info(type), folding.init
+    if type.bits < 16 or start is None or start.tobytes().strip(b"\0") or isinstance(folding.schedule, Random):
+        return False  # only an init of +0 settles the sign of a zero
+
+    def wide(tile: Array) -> Array:
+        return folding.conversion(tile).astype(np.float64)
+
+    reach = folding.count * float(np.max(survey(lambda tile: np.abs(wide(tile)).max(), folding.arrays)))
+    if not reach <= float(info.max):
+        return False
+    unit = max(math.ldexp(1, math.frexp(reach)[1] - info.nmant - 1), float(info.smallest_subnormal))
+    return not any(survey(lambda tile: np.fmod(wide(tile), unit).any(), folding.arrays))
 
 
 def _scan(combiner: Combiner, sources: Sequence[Source], init: Arrays, results: Arrays) -> None:

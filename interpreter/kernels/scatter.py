@@ -11,10 +11,12 @@ from ...spec.ops.scatter import Scatter
 from ...spec.schedules import SEQUENTIAL, Schedule, Sequential, Tree
 from ...spec.windows import sliced
 from ..context import Context
+from ..native import engine as native
 from . import tiling
 from .chains import Arrays
 from .combiners import Combiner, by_parts, sources_of
 from .conversions import Source
+from .slicing import is_unshared
 from .tiling import Box, along, boxes, contiguous, each
 from .update_orders import permutation_in_parts
 from .updating import update_rows
@@ -22,20 +24,31 @@ from .updating import update_rows
 
 def scatter(op: Scatter, operands: Sequence[Array], frame: Context) -> list[Array]:
     count = len(op.inputs)
+    is_own = [
+        type.element == e and is_unshared(operands, i)
+        for i, (type, e) in enumerate(zip(op.inputs, op.accumulators, strict=True))
+    ]
     inputs, updates = sources_of(op, operands[:count]), sources_of(op, operands[count + 1 :])
 
     def run(part: Combiner) -> Arrays:
-        results = [_converted_copy(source) for source in part.own(inputs)]
+        results = [inputs[i].array if is_own[i] else _converted_copy(inputs[i], frame) for i in part.positions]
         if results[0].size and operands[-1].size:
-            _apply(op, part, results, operands[count], part.own(updates), frame.schedule)
+            _apply(op, part, results, operands[count], part.own(updates), frame)
         return results
 
     return by_parts(op, frame, run)
 
 
-def _converted_copy(source: Source) -> Array:
+def _converted_copy(source: Source, frame: Context) -> Array:
     x, conversion = source
     result = np.empty(x.shape, conversion.destination.dtype)
+
+    if (
+        conversion.is_costly
+        and native.may_compile(frame, x.size)
+        and native.compute(frame, x.shape, [source.term], [result])
+    ):
+        return result
 
     def fill(box: Box) -> None:
         result[box] = conversion(sliced(x, box))
@@ -45,10 +58,10 @@ def _converted_copy(source: Source) -> Array:
 
 
 def _apply(
-    op: Scatter, combiner: Combiner, results: Arrays, indices: Array, updates: Sequence[Source], schedule: Schedule
+    op: Scatter, combiner: Combiner, results: Arrays, indices: Array, updates: Sequence[Source], frame: Context
 ) -> None:
     """The axes of the window that no index moves are the columns of a table, and every other position is a row."""
-    shape, update_shape = results[0].shape, updates[0].array.shape
+    shape, update_shape, schedule = results[0].shape, updates[0].array.shape, frame.schedule
     if combiner.is_ufunc and results[0].dtype.kind in "biu":  # any order gives the same
         schedule = SEQUENTIAL
     window = dict(zip(op.index_map.spanned_dims(len(shape)), op.update_window_dims, strict=True))
@@ -76,7 +89,7 @@ def _apply(
         if is_inside is not None:
             targets, values = targets[is_inside], [x[is_inside] for x in values]
         sources = [Source(x, conversion) for x, (_, conversion) in zip(values, updates, strict=True)]
-        update_rows(combiner, tables, targets, sources)
+        update_rows(combiner, tables, targets, sources, frame)
     for view, table in zip(views, tables, strict=True):
         if not view.flags.c_contiguous:
             view[...] = table.reshape(view.shape)

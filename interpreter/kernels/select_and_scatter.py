@@ -3,12 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...analysis.exactness import keeps_order
-from ...dialect.types import F32, F64, SCALAR_TYPES, Array, QuantizedType
+from ...analysis.scalar_programs import ScalarProgram, program_of_op
+from ...dialect.types import F32, F64, I1, SCALAR_TYPES, Array, QuantizedType
 from ...spec.companions.elementwise import Compare
 from ...spec.execution import Computation
 from ...spec.ops.select_and_scatter import SelectAndScatter
@@ -16,12 +18,14 @@ from ...spec.reduction import empty_results, execute_schedule
 from ...spec.schedules import Schedule, Sequential
 from ...spec.windows import WindowAxis, sliced
 from ..context import Context
+from ..formulas import Recipe
 from . import tiling
 from .chains import Arrays
-from .combiners import Combiner, Runner, combiners_of, runner_of, sources_of
+from .combiners import Combiner, Runner, combiners_of, recipe_of, runner_of, sources_of
+from .compiled import compiled_fold
 from .conversions import Source, promotion, survey
 from .folding import Leaves, fold, leaves_of
-from .functions import choose
+from .primitives import choose
 from .tiling import Box, boxes, sliding
 from .updating import Group, groups_of, update_rows
 
@@ -45,7 +49,7 @@ def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: C
         places, values = sliced(targets, box).reshape(-1), sliced(source, box).reshape(-1, 1)
         if places.min() < 0:
             places, values = places[places >= 0], values[places >= 0]
-        update_rows(combiner, [result.reshape(-1, 1)], places, [Source(values, conversion)])
+        update_rows(combiner, [result.reshape(-1, 1)], places, [Source(values, conversion)], frame)
     return [result]
 
 
@@ -68,7 +72,9 @@ def _selected(op: SelectAndScatter, operand: Array, shape: tuple[int, ...], fram
         place_type = SCALAR_TYPES[f"ui{8 * places.itemsize}"]
         sources = [Source(values, promotion(element, element))]
         sources.append(Source(np.broadcast_to(places, values.shape), promotion(place_type, place_type)))
-        winners = fold(Combiner((element, place_type), runner), leaves_of(sources, rank), None, frame.schedule)[1]
+        combiner = _with_recipe(Combiner((element, place_type), runner), op, frame)
+        compiled = compiled_fold(frame, combiner, [values, places], rank, None)
+        winners = (compiled or fold(combiner, leaves_of(sources, rank), None, frame.schedule))[1]
 
         offsets = _flat([np.arange(axis.size) for axis in window], steps, targets.dtype).reshape(-1)
         for box in boxes(out.shape, tiling.TILE):
@@ -115,6 +121,24 @@ def _selector(op: SelectAndScatter, operand: Array, frame: Context) -> Runner:
         return lambda value, place, *other: (value, place) if keeps(value, other[0])[0] else other
 
     return Runner(on_arrays, select.on_scalars and on_scalars)
+
+
+def _with_recipe(combiner: Combiner, op: SelectAndScatter, frame: Context) -> Combiner:
+    """The same as a scalar program: the steps of `select`, and then a choice of the value and one of the place."""
+    if (body := frame.plan.scalar_program(op.select)) is None:
+        return combiner
+
+    def make(body: ScalarProgram = body) -> Recipe | None:
+        moved = [0, 2, *range(4, len(body.types) + 2)]
+        steps = [step._replace(reads=tuple(moved[read] for read in step.reads)) for step in body.steps]
+        for i, element in enumerate(combiner.elements):
+            (choice,) = program_of_op("select", [I1, element.storage, element.storage], element.storage).steps
+            steps.append(choice._replace(reads=(moved[body.returned[0]], i, i + 2)))
+        returned = len(body.types) + 2, len(body.types) + 3
+        return recipe_of(ScalarProgram(combiner.elements * 2, body.captured, steps, returned))
+
+    recipe = frame.plan.remembered((op.select, combiner.elements), make)
+    return replace(combiner, recipe=recipe, captured=[frame.values[value] for value in body.captured])
 
 
 def _kept_extreme(op: SelectAndScatter, operand: Array, frame: Context) -> np.ufunc | None:

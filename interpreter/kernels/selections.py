@@ -20,8 +20,7 @@ from .combiners import Combiner
 from .conversions import Source, survey
 from .folding import Leaves, fold, leaves_of, run_length
 from .functions import has_negative_zero
-from .quantized import extremes
-from .tiling import Box, boxes, collapsed, contiguous, each, shape_of
+from .tiling import Box, boxes, collapsed, contiguous, each, extremes, shape_of
 
 
 def is_picked_as_stored(combiner: Combiner, sources: Sequence[Source], init: Arrays) -> bool:

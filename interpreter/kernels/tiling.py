@@ -4,7 +4,6 @@ import _thread
 import contextvars
 import itertools
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,6 +14,8 @@ import numpy as np
 
 from ...dialect.types import Array
 from ...spec.windows import WindowAxis, sliced
+from ..cores import cores as cores
+from ..cores import wait_for
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,11 +73,17 @@ def broadcast_tile(x: Array, box: Box) -> Array:
     return sliced(x, [part if size > 1 else slice(None) for part, size in zip(box, x.shape, strict=False)])
 
 
-def collapsed(x: Array, keep: int | None = None) -> Array:
+def collapsed(x: Array) -> Array:
     """A broadcast without its repeats: each axis that only repeats has size 1."""
     if 0 not in x.strides:
         return x
-    return sliced(x, [slice(None if stride or axis == keep else 1) for axis, stride in enumerate(x.strides)])
+    return sliced(x, [slice(None if stride else 1) for stride in x.strides])
+
+
+def extremes(x: Array) -> tuple[int, int]:
+    """The least and the greatest of some integers."""
+    x = x if x.dtype.kind in "biu" else x.astype(np.int8)  # NumPy is slow on narrower ones
+    return int(x.min()), int(x.max())
 
 
 def strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
@@ -141,13 +148,8 @@ def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
         for lock in locks:
             _thread.start_new_thread(contextvars.copy_context().run, (help_out, lock))
     contextvars.copy_context().run(work_through)
-    for lock in locks:
-        with lock:
-            pass
+    if all(isinstance(failure, Exception) for failure in failures):  # Ctrl-C and the time limit wait for no tile
+        wait_for(locks)
     if failures:
         raise failures[0]
     return [results.pop(turn) for turn in range(len(items))]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -12,8 +12,7 @@ from ...spec.windows import sliced
 from . import tiling
 from .folding import run_length
 from .monoids import Folding, Monoid, wrapping_sum
-from .quantized import extremes
-from .tiling import Box, along, boxes, each, strided
+from .tiling import Box, along, boxes, each, extremes, strided
 
 _SHORT = 32  # NumPy takes longer to start on an axis than to run along this many elements
 _CHUNKS = (4096, 1024, 256, 128, 64, 16)

@@ -7,23 +7,28 @@ import numpy as np
 
 from ...analysis.exactness import adds_exactly
 from ...dialect.types import Array, QuantizedType
+from ..context import Context
+from ..native import engine as native
 from . import tiling
 from .chains import Arrays, left_fold
 from .combiners import Combiner
+from .compiled import compiled_updates
 from .conversions import Source
 from .monoids import wrapping_sum
-from .quantized import extremes
-from .tiling import boxes, each
+from .tiling import boxes, each, extremes
 from .totals import totals
 
 _MOST_SINGLE_COLUMNS = 4  # wider rows are quicker to move whole
 
 
-def update_rows(combiner: Combiner, tables: Arrays, targets: Array, updates: Sequence[Source]) -> None:
+def update_rows(combiner: Combiner, tables: Arrays, targets: Array, updates: Sequence[Source], frame: Context) -> None:
     """The tables and the updates are matrices of one width. Row `i` of the updates goes to row `targets[i]`."""
     if not len(targets):
         return
     table, (values, conversion) = tables[0], updates[0]
+    is_large = native.may_compile(frame, values.size)
+    if is_large and compiled_updates(frame, combiner, tables, targets, [source.term for source in updates]):
+        return
     if combiner.operation == "replace":  # of the values for one index, NumPy assigns the last
         step = max(tiling.TILE // table.shape[1], 1)
         for start in range(0, len(targets), step):

@@ -1,10 +1,10 @@
-"""Random programs for each core op give the same bits in both engines. `--hypothesis-profile thorough` runs more."""
+"""Random programs for each core op give the same bits in every engine. `--hypothesis-profile thorough` runs more."""
 
 import math
 import re
 
 import numpy as np
-from hypothesis import given, note
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 from kernel_programs import (
     Call,
@@ -26,6 +26,7 @@ from kernel_programs import (
 )
 from support import tensor
 
+from qreduce import Unsupported
 from qreduce.spec.windows import WindowAxis
 
 seeds = given(st.integers(0, 1 << 32))
@@ -150,7 +151,19 @@ def check(rng, call, processes=None, **given):
     schedule = pick(rng, ["sequential"] * 5 + ["tree", "blocked:2", "blocked:7", f"random:{rng.integers(9)}"])
     tile = pick(rng, [None, 2, 8, 32, 256])
     note(f"{call}\n{arguments}\n{schedule} {tile}")
-    agree(call, arguments, tile, schedule=schedule, replicas=processes)
+    arithmetic = pick(rng, ["standard", "standard", "fixed-double", "fixed-single"])
+    note(arithmetic)
+    try:
+        agree(
+            call, arguments, tile, compiles=compiles(rng), schedule=schedule, replicas=processes, arithmetic=arithmetic
+        )
+    except Unsupported as error:
+        assert "over 64 bits" in str(error)
+
+
+def compiles(rng):
+    """Compiling takes longer than all the rest, so a quick run takes a sample."""
+    return rng.random() < 0.25 or settings().max_examples > 100
 
 
 @seeds
@@ -301,4 +314,4 @@ def test_pointwise_ops_that_feed_a_reduction(seed):
     text = str(call).replace(f"%x0: {type}", f"%narrow: {narrow}").replace("%y:", feed)
     schedule, tile = pick(rng, ["sequential", "tree", "random:1"]), pick(rng, [4, 32, 256])
     note(text)
-    agree(text, [values(rng, shape, element), values(rng, [], wide)], tile, schedule=schedule)
+    agree(text, [values(rng, shape, element), values(rng, [], wide)], tile, compiles=compiles(rng), schedule=schedule)

@@ -1,0 +1,1 @@
+"""Compiles scalar programs into loops with llvmlite. It knows no op on tensors, and no quantization."""
