@@ -148,6 +148,8 @@ class Frame:
                 self.memory.hold(results)
             for observer in observers:
                 observer.evaluated(self, op, operands, results)
+                for skipped in instruction.skipped:
+                    observer.evaluated(self, skipped, (), ())
             del operands, results
             for value in instruction.last_uses:
                 values.pop(value, None)
@@ -199,8 +201,8 @@ class Frame:
                 request.arguments.clear()
 
     def _on_scalars(self, op: While) -> dict[Region | Function, Computation]:
-        """The regions of a loop that compute only on scalars, which need no frame."""
-        if not all(isinstance(type, TensorType) for type in op.operand_types):
+        """The regions of a loop that compute only on scalars, which need no frame if nobody counts their ops."""
+        if self.options.observers or not all(isinstance(type, TensorType) for type in op.operand_types):
             return {}
         bodies = {region: self.plan.scalar_program(region) for region in op.operation.regions}
         return {region: on_scalars(body, self.values) for region, body in bodies.items() if body}

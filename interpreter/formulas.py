@@ -66,14 +66,13 @@ class Mapping(NamedTuple):
 
 
 class Formula:
-    """A mapping of arrays and formulas, which broadcast as in NumPy."""
+    """A mapping of arrays and formulas, which broadcast along axes of size 1."""
 
     __slots__ = ("dtype", "mapping", "operands", "shape", "weight")
 
     def __init__(self, mapping: Mapping, operands: Sequence["Term"]) -> None:
         self.mapping, self.operands, self.dtype = mapping, operands, mapping.dtype
-        shapes = {operand.shape for operand in operands} - {()}
-        self.shape: tuple[int, ...] = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        self.shape: tuple[int, ...] = common_shape(operands)
         self.weight: int = 1 + sum([x.weight for x in operands if isinstance(x, Formula)])  # at least its mappings
 
     @property
@@ -153,6 +152,14 @@ class Graph:
         return fresh
 
 
+def common_shape(terms: Sequence[Term]) -> tuple[int, ...]:
+    """Each is a scalar, or has all the axes. With those of a window, they can be more than NumPy broadcasts."""
+    shapes = {term.shape for term in terms} - {()}
+    if len(shapes) == 1:
+        return shapes.pop()
+    return tuple([min(sizes) and max(sizes) for sizes in zip(*shapes, strict=True)])
+
+
 def _collect(term: Term, arrays: dict[int, Array], formulas: dict[int, Formula]) -> None:
     if not isinstance(term, Formula):
         arrays[id(term)] = term
@@ -163,7 +170,6 @@ def _collect(term: Term, arrays: dict[int, Array], formulas: dict[int, Formula])
 
 
 def transposed(term: Term, order: Sequence[int]) -> Term:
-    """Each array of a formula is a scalar, or has all its axes."""
     if not isinstance(term, Formula):
         return term.transpose(order)
     graph = Graph([term])

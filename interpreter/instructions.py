@@ -25,6 +25,7 @@ class Instruction:
     checked: dict[Any, Op] = field(default_factory=dict)  # the op at run time, by operand shapes and grid
     last_uses: Sequence[Value] = ()  # the values that nothing reads after this op
     handed_over: Sequence[Value] = ()  # such operands, if the frame lets go of them before the op starts
+    skipped: Sequence[Op] = ()  # constants and calls that have no instruction, and are done when this one is
     is_postponed: bool = False  # it may give a formula
 
 

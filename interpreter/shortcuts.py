@@ -9,6 +9,7 @@ from ..dialect.types import Array, is_static
 from ..spec.companions.control_flow import Caller
 from ..spec.companions.layout import Rearrangement
 from ..spec.companions.sources import Constant
+from ..spec.op import Op
 from .fusion import postponable
 from .instructions import Instruction, with_lifetimes
 from .kernels.pointwise import postponed
@@ -27,8 +28,16 @@ def shortcut(region: Region, planned: Mapping[Region, Sequence[Instruction]]) ->
     constants: dict[Value, Array] = {}
     flat = _inlined(planned[region], planned, DEEPEST_INLINED)
     waiting = postponable(flat, region.returned)
-    marked = [replace(step, kernel=postponed, is_postponed=True, size=0) if step in waiting else step for step in flat]
-    instructions = with_lifetimes([step for step in marked if not _is_folded(step, constants)], region.returned)
+    kept: list[Instruction] = []
+    skipped: list[Op] = []
+    for step in flat:
+        if _is_folded(step, constants):
+            skipped += [step.op, *step.skipped]
+        else:
+            step = replace(step, kernel=postponed, is_postponed=True, size=0) if step in waiting else step
+            kept.append(replace(step, skipped=[*skipped, *step.skipped]) if skipped else step)
+            skipped = []
+    instructions = with_lifetimes(kept, region.returned)
     for step in instructions:
         step.handed_over = [value for value in step.last_uses if value not in (*step.captured, *step.results)]
         step.last_uses = [value for value in step.last_uses if value not in step.handed_over]
@@ -78,6 +87,8 @@ def _renamed(call: Instruction, body: Region, instructions: Sequence[Instruction
     if passed_on:
         values = {"operands": list(passed_on.values()), "results": list(passed_on), "captured": []}
         renamed.append(replace(call, kernel=pass_on, is_simple=True, is_deferred=False, size=0, **values))  # type: ignore[arg-type]
+    elif renamed:
+        renamed[-1].skipped = [*renamed[-1].skipped, call.op]
     return renamed
 
 

@@ -16,7 +16,7 @@ from ...spec.reduction import empty_results
 from ...spec.registry import traits_of
 from ...spec.schedules import SEQUENTIAL, Sequential, Tree
 from ..context import Context
-from ..formulas import Recipe, Term, recorded
+from ..formulas import Recipe, Term, common_shape, recorded
 from ..native import engine as native
 from ..native.folds import MOST_UNROLLED
 from ..native.nests import Combining
@@ -41,7 +41,7 @@ def compiled_fold(
 
     `is_monoid` says that `monoid_of` has found the order of these very terms not to matter.
     """
-    shape = np.broadcast_shapes(*[term.shape for term in terms])
+    shape = common_shape(terms)
     count, lanes = math.prod(shape[:rank]), math.prod(shape[rank:])
     combiner, identity = _as_integers(combiner) if is_monoid else (combiner, None)
     identity = _identity(combiner) if identity is None else identity

@@ -16,7 +16,7 @@ from .compiled import compiled_fold
 from .conversions import Source, as_source
 from .folding import fold, leaves_of, run_length
 from .monoids import Folding, monoid_of
-from .selections import is_picked_as_stored, select
+from .selections import is_picked_as_stored, winners
 from .totals import sum_by_chunks, totals
 
 _FEWEST_SELECTED = 16  # a shorter axis is quicker to fold
@@ -55,7 +55,7 @@ def reduce_axes(combiner: Combiner, sources: Sequence[Source], rank: int, init: 
             total = sum_by_chunks(element, folding, rank)
         else:
             is_picked = is_selection and is_picked_as_stored(combiner, sources, init)
-            return select(combiner, sources, rank, init, schedule) if is_picked else None
+            return winners(combiner, sources, rank, init, schedule) if is_picked else None
         return None if total is None else [total]
 
     def compiled() -> Arrays | None:

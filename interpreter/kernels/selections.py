@@ -34,7 +34,7 @@ def is_picked_as_stored(combiner: Combiner, sources: Sequence[Source], init: Arr
     return round_trips(element, min(low), max(high))
 
 
-def select(combiner: Combiner, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> list[Array]:
+def winners(combiner: Combiner, sources: Sequence[Source], rank: int, init: Arrays, schedule: Schedule) -> list[Array]:
     """Fold the first `rank` axes. The lanes that NaN, -0 or the places of init leave in doubt are folded in full."""
     selection, shape = combiner.selection, sources[0].array.shape
     assert selection is not None
@@ -55,7 +55,7 @@ def select(combiner: Combiner, sources: Sequence[Source], rank: int, init: Array
             tiles = [Source(_lanes_first(sliced(x, part + box), rank), conversion) for x, conversion in sources]
             values = widen(tiles[selection.value].conversion(contiguous(tiles[selection.value].array)), storage)
             values = values.reshape(width, -1)
-            found = _winners(selection, tie, values, tiles)
+            found = _kept(selection, tie, values, tiles)
             top = widen(found[selection.value], storage)
             if top.dtype.kind == "f":
                 doubt |= np.isnan(top)
@@ -113,7 +113,7 @@ def _tie_by_place(selection: Selection, sources: Sequence[Source], rank: int) ->
     return {"least": "first", "greatest": "last"}[selection.tie] if ascends else selection.tie
 
 
-def _winners(selection: Selection, tie: str, values: Array, tiles: Sequence[Source]) -> Arrays:
+def _kept(selection: Selection, tie: str, values: Array, tiles: Sequence[Source]) -> Arrays:
     """The element that each row of `values` keeps. `tiles` have the same elements, with all their axes."""
     find, (width, count) = np.argmax if selection.extreme == "maximum" else np.argmin, values.shape
     places = count - 1 - find(values[:, ::-1], 1) if tie == "last" else find(_without_a_copy(values), 1)

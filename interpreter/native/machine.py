@@ -54,8 +54,7 @@ class Compiled:
         llvm = host().llvm
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(llvm.get_host_cpu_name(), host().features, opt=2, jit=True)
-        self._context = llvm.create_context()
-        module = llvm.parse_assembly(f"{text}\n{_ATTRIBUTES}", self._context)
+        module = llvm.parse_assembly(f"{text}\n{_ATTRIBUTES}")
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
         # The loops are vectorised as they are written. No instruction has a fast-math flag, so none is fused or moved.
@@ -66,10 +65,6 @@ class Compiled:
         self._engine = llvm.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
         self._main = _ENTRY(self._engine.get_function_address("main"))
-
-    def __del__(self) -> None:
-        if engine := getattr(self, "_engine", None):
-            engine.close()  # before the context, which its module is in
 
     def launch(self, arrays: Sequence[Array], units: int, seconds: float) -> None:
         """`seconds` guesses the time on one core. Long work is left to other threads, so that this one hears Ctrl-C."""

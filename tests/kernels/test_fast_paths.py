@@ -199,7 +199,7 @@ def test_argmax_folds_only_the_lanes_in_doubt(tie, spoiler, seed):
         x[1, seed % 20], x[::2, 3] = spoiler, 1
     call = reduce_call(x.shape, [1], ["f32", "i32"], ["f32", "i32"], arg_extreme("f32", tie=tie))
     taken = agree(call, [x, indices, -np.inf, 0], is_traced=True)
-    assert "select" in taken and ("fold" in taken) == (spoiler is not None)
+    assert "winners" in taken and ("fold" in taken) == (spoiler is not None)
 
 
 def horner(element, factor):
@@ -338,7 +338,7 @@ def test_argmax_works_on_stored_values_if_those_at_hand_survive_a_step(element, 
     text = text.replace(f"%x0: {cast}", f"%raw: {plain}")
     text = text.replace("%y:2 =", f"%x0 = stablehlo.bitcast_convert %raw : ({plain}) -> {cast}\n%y:2 =")
     taken = agree(text, [x, np.arange(4), max(min(x), element_type(element).min), 0], 16, is_traced=True)
-    assert ("select" in taken) == is_selected
+    assert ("winners" in taken) == is_selected
 
 
 @few
