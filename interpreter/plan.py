@@ -6,7 +6,8 @@ from ..dialect.types import TOKEN, TensorType, TupleType, Type
 from ..spec.op import Control, Op
 from ..spec.registry import full_name, op_class
 from .context import Memo
-from .instructions import Instruction, instruction_of, with_lifetimes
+from .instructions import Instruction as Instruction
+from .instructions import instruction_of, with_lifetimes
 from .memory import MOST_AXES
 from .shortcuts import Shortcut, shortcut
 
