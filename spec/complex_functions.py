@@ -35,6 +35,11 @@ def _divide(lhs: Array, rhs: Array) -> Array:
     return np.where(np.isfinite(plain) & (plain != 0) & (np.abs(rhs) < 1e300) & (below >= 0), plain, scaled)
 
 
+def _rsqrt(z: Array) -> Array:
+    at_infinity = make_complex(np.zeros(z.shape), np.copysign(0, -z.imag))
+    return np.where(np.isinf(z), at_infinity, np.divide(1, np.sqrt(z)))
+
+
 def _sign(z: Array) -> Array:
     z = _scaled(z, -_excess(z))
     unit = make_complex(z.real / np.abs(z), z.imag / np.abs(z))
@@ -96,7 +101,9 @@ def _atan2(y: Array, x: Array) -> Array:
     """-i log((x + iy) / sqrt(x^2 + y^2)). Near the real axis that only picks the branch, as it loses digits."""
     excess = _excess(y, x)
     y, x = _scaled(y, -excess), _scaled(x, -excess)
-    rough = -1j * np.log((x + 1j * y) / np.sqrt((x + 1j * y) * (x - 1j * y)))
+    norm = np.asarray((x + 1j * y) * (x - 1j * y))  # the plain sum cancels, but knows the side of the root's cut
+    norm.imag = np.where(np.abs(norm.imag) < -1e-9 * norm.real, (x * x + y * y).imag, norm.imag)
+    rough = -1j * np.log((x + 1j * y) / np.sqrt(norm))
     angle = np.where(np.abs(y) <= np.abs(x), np.arctan(y / x), np.pi / 2 - np.arctan(x / y))
     turns = np.rint((rough.real - angle.real) / np.pi)
     angle = angle + np.pi * np.where(turns * angle.real > 0, -turns, turns)
@@ -115,6 +122,7 @@ COMPLEX_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log_plus_one": _log_plus_one,
     "logistic": _logistic,
     "power": np.power,
+    "rsqrt": _rsqrt,
     "sign": _sign,
     "sqrt": np.sqrt,
 }

@@ -16,7 +16,7 @@ from ..dialect.types import Array
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)  # B2, B4, ...
 _SHIFT = 16  # steps of a recurrence, after which an asymptotic series in those numbers is exact in f64
 _DIGAMMA_ROOT = 1.4616321449683622, 9.549995429965697e-17  # the nearest f64, and the rest
-_NEAR = 0.25  # to a root, within which a Taylor series keeps the digits that a general formula cancels
+_NEAR = 0.5  # to a root, within which a Taylor series keeps the digits that a general formula cancels
 
 
 def _each(function: Callable[[float], float], x: Array) -> Array:
@@ -67,7 +67,7 @@ def _zeta(s: Array, q: Array) -> Any:
 @cache
 def _taylor(root: float) -> Array:
     """The coefficients of (digamma(root + d) - digamma(root)) / d, highest first."""
-    powers = np.arange(30.0, 0, -1)
+    powers = np.arange(55.0, 0, -1)
     coefficients: Array = (-1) ** (powers + 1) * _euler_maclaurin(powers + 1, root)
     return coefficients
 
@@ -81,9 +81,9 @@ def _lgamma(x: Array) -> Any:
 
     result = _each(anywhere, x)
     for root, slope in ((1.0, -np.euler_gamma), (2.0, 1 - np.euler_gamma)):
-        is_near = np.abs(x - root) < _NEAR * root
+        is_near = np.abs(x - root) <= _NEAR
         d = np.asarray(x - root)[is_near]
-        result[is_near] = d * (slope + d * np.polyval(_taylor(root) / np.arange(31, 1, -1), d)) + 0.0
+        result[is_near] = d * (slope + d * np.polyval(_taylor(root) / np.arange(56, 1, -1), d)) + 0.0
     return result
 
 

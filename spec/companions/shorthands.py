@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...dialect.attributes import Attribute
 from ...dialect.program import Value
-from ...dialect.types import TensorType
+from ...dialect.types import QuantizedType, TensorType
 from ..constraints import Findings
 from ..op import OPS, Op
 from .rules import Rule
@@ -21,9 +21,16 @@ class Shorthand(Op):
         self, name: str, operands: Sequence[TensorType], result: TensorType, attributes: dict[str, Attribute]
     ) -> Op:
         values = self.operation.operands[: len(operands)]
-        operation = replace(self.operation, name=name, operands=values, operand_types=tuple(operands))
-        operation.results, operation.attributes = [Value("%result", result)], attributes
+        operation = replace(self.operation, name=name, operands=values, operand_types=tuple(map(_standard, operands)))
+        operation.results, operation.attributes = [Value("%result", _standard(result))], attributes
         return OPS[name](operation, self.program, self.grid)
+
+
+def _standard(type: TensorType) -> TensorType:
+    """A fixed-point arithmetic changes only the standard's own ops."""
+    if not isinstance(type.element, QuantizedType):
+        return type
+    return replace(type, element=replace(type.element, arithmetic="standard"))
 
 
 def twin_is_valid(name: str, needs: str) -> Rule:

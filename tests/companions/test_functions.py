@@ -88,7 +88,7 @@ COMPLEXES += [
     -720 + 1j,
     1024.2 + 1j,
     2 - 710j,
-    1e30 + 2j,
+    1e30 + 2j, 1 - 3e30j, -3 - 4e17j,
 ]
 EXTREMES = [1.5e308 + 1.5e308j, -1e200 + 1e190j, 3e-320 - 4e-320j, 2e30 + 2e30j]  # too large for a periodic function
 PERIODIC = ("cosh", "cosine", "exp2", "exponential", "exponential_minus_one", "logistic", "sine", "sinh", "tan", "tanh")
@@ -232,3 +232,7 @@ def test_fma_of_zeros_and_infinities():
     *operands, expected = np.array([*rows, (MOST, 2, -MOST, MOST), (1e-300, -1e-300, 0.0, -0.0), (INF, 1, -INF, NAN)]).T
     assert_same_bits(elementwise("fma", "f64", *operands), expected)
     assert evaluate("stablehlo.fma %0, %1, %2", "f64 f64 f64 -> f64", 1e-300, 1e300, 2.0) == 3
+
+
+def test_the_complex_rsqrt_of_infinity_is_zero():
+    assert elementwise("rsqrt", "complex<f32>", [complex(1, INF), complex(-INF, -INF)]).tolist() == [0, 0]
