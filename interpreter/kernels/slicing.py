@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...dialect.types import Array
-from ...spec.companions.slicing import DynamicSlice, DynamicUpdateSlice, Slice, _clamped_window
+from ...spec.companions.slicing import DynamicSlice, DynamicUpdateSlice, Slice, clamped_window
 from ..context import Context
 
 
@@ -20,7 +20,7 @@ def dynamic_update_slice(op: DynamicUpdateSlice, operands: Sequence[Array], fram
     if not is_unshared(operands, 0):
         return op.evaluate(operands, frame)
     operand, update, *starts = operands
-    operand[_clamped_window(starts, update.shape, operand.shape)] = update
+    operand[clamped_window(starts, update.shape, operand.shape)] = update
     return [operand]
 
 

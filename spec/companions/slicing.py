@@ -120,7 +120,7 @@ require(
 )
 
 
-def _clamped_window(starts: Sequence[Array], sizes: Sequence[int], shape: Sequence[int]) -> tuple[Any, ...]:
+def clamped_window(starts: Sequence[Array], sizes: Sequence[int], shape: Sequence[int]) -> tuple[Any, ...]:
     begins = [
         min(max(int(start[()]), 0), bound - size) for start, size, bound in zip(starts, sizes, shape, strict=True)
     ]
@@ -141,7 +141,7 @@ class DynamicSlice(Op, name="dynamic_slice"):
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         operand, *starts = operands
-        return [operand[_clamped_window(starts, self.slice_sizes, operand.shape)]]
+        return [operand[clamped_window(starts, self.slice_sizes, operand.shape)]]
 
 
 require(
@@ -170,7 +170,7 @@ class DynamicUpdateSlice(Op, name="dynamic_update_slice"):
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         operand, update, *starts = operands
         result = np.array(operand)
-        result[_clamped_window(starts, update.shape, operand.shape)] = update
+        result[clamped_window(starts, update.shape, operand.shape)] = update
         return [result]
 
 
