@@ -1,6 +1,7 @@
 """Does the order matter, is this result legal, is this rewrite right?"""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..queries import orders as ordering
 from ..queries.comparing import ATOL, RTOL, Tolerance
+from ..queries.diff import exact as proving
 from ..queries.diff import search as diffing
+from ..queries.diff.pair import Difference, Pair
 from ..queries.judge import verdicts as judging
 from ..spec.fixed_point import STANDARD
 from .module import Module, Text
@@ -61,6 +64,9 @@ def diff(
     first: Module | Text,
     second: Module | Text,
     *arguments: object,
+    exact: bool = False,
+    timeout: float = proving.TIMEOUT,
+    progress: Callable[[str], None] | None = None,
     cases: int = diffing.CASES,
     seed: int = 0,
     rtol: float = RTOL,
@@ -70,15 +76,23 @@ def diff(
     replicas: int | None = None,
     partitions: int | None = None,
     limits: Limits = DEFAULT_LIMITS,
-) -> diffing.Difference:
+) -> Difference:
     """Search for an input on which two programs differ by more than a change of order or rounding explains.
 
     It tries `arguments` first, if there are any, and then `cases` generated inputs of the same shapes.
+    With `exact`, bits count, and it tries for `timeout` seconds to prove the rewrite; `progress` hears what it does.
     """
     for name, number in (("cases", cases), ("seed", seed)):
         if not isinstance(number, int | np.integer) or number < 0:
             raise InputError(f"{name} must be a whole number that is not negative, not {number!r}")
+    if not isinstance(timeout, int | float | np.integer | np.floating) or not 0 < timeout < math.inf:
+        raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    tolerance = Tolerance(rtol, atol)
+    if exact and tolerance != Tolerance():
+        raise InputError("an exact comparison takes no rtol or atol, as every bit counts")
     one, other = (
         only_executable(module, function, replicas, partitions, limits, arithmetic) for module in (first, second)
     )
-    return diffing.diff(one, other, arguments, cases, seed, Tolerance(rtol, atol), limits)
+    if exact:
+        return proving.prove(Pair(one, other, limits), arguments, cases, seed, timeout, progress)
+    return diffing.diff(Pair(one, other, limits), arguments, cases, seed, tolerance)

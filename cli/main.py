@@ -28,7 +28,7 @@ COMMANDS = {
     "orders": "show whether a result depends on the reduction order",
     "judge": "say whether the specification allows a backend's results",
     "bisect": "find the op of a model that a backend gets wrong",
-    "diff": "search for an input on which two programs differ",
+    "diff": "find an input on which two programs differ, or prove that there is none",
 }
 _EPILOG = """example:
   qreduce run model.mlir --input x.npy

@@ -1,1 +1,1 @@
-"""Is this rewrite right? Start at `search`."""
+"""Is this rewrite right? Start at `search`, or at `exact` for proofs."""

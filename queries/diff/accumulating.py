@@ -24,13 +24,15 @@ def _operations(program: Program) -> list[Operation]:
     return [each for function in program.functions.values() if function.body for each in function.body.walk()]
 
 
-def _narrow_arithmetic(operations: Iterable[Operation]) -> set[tuple[str, ScalarType]]:
-    """Each "add" or "multiply" of quantized values or of floats under 32 bits, with its storage type."""
+def _narrow_arithmetic(operations: Iterable[Operation]) -> set[tuple[bool, ScalarType]]:
+    """Of each sum or product of quantized values or of floats under 32 bits: whether it is a product, and its type."""
     found = set()
     for operation in operations:
         kind = op_class(operation)
-        if kind and (issubclass(kind, Contraction | BatchNorm) or kind.label in ("add", "subtract", "multiply")):
+        if kind and (
+            issubclass(kind, Contraction | BatchNorm) or (kind.traits.may_wrap and kind.traits.accuracy == "rounded")
+        ):
             for type in (type.element for type in operation.result_types if isinstance(type, TensorType)):
                 if type.kind == "quantized" or (type.kind == "float" and type.bits < 32):
-                    found.add(("multiply" if kind.label == "multiply" else "add", type.storage))
+                    found.add((kind.traits.identity == "one", type.storage))
     return found
