@@ -89,10 +89,9 @@ COMPLEXES += [
     1024.2 + 1j,
     2 - 710j,
     1e30 + 2j,
-    1 - 3e30j,
-    -3 - 4e17j,
 ]
 EXTREMES = [1.5e308 + 1.5e308j, -1e200 + 1e190j, 3e-320 - 4e-320j, 2e30 + 2e30j]  # too large for a periodic function
+EXTREMES += [-3 - 4e17j, 1 - 3e30j]
 PERIODIC = ("cosh", "cosine", "exp2", "exponential", "exponential_minus_one", "logistic", "sine", "sinh", "tan", "tanh")
 
 
