@@ -13,6 +13,7 @@ from ..queries.bisect.report import Bisection
 from . import flags
 from .backend_flags import BACKENDS, add_timeout
 from .inputs import Inputs
+from .judge import add_assumptions, assumptions_of
 from .progress import progress
 from .status import DONE, FOUND
 
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_inputs(parser)
     parser.add_argument("--function", metavar="F", help="the function to run (default: @main, or the only one)")
     flags.add_arithmetic(parser)
+    add_assumptions(parser)
     add_timeout(parser, TIMEOUT)
     flags.add_limits(parser)
     parser.set_defaults(replicas=None, partitions=None)
@@ -57,6 +59,7 @@ def execute(options: argparse.Namespace) -> int:
             limits=inputs.limits,
             progress=tell,
             **keywords,
+            **assumptions_of(options),
         )
     if options.format == "json":
         print(json.dumps(report.as_json(), indent=2))

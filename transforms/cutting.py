@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..dialect.attributes import Attribute, Number, Symbol
+import numpy as np
+
+from ..dialect.attributes import Attribute, Enum, Number, Symbol
 from ..dialect.builder import Builder, program_of
 from ..dialect.program import Operation, Program, Value, values_used_by
-from ..dialect.types import I32, TOKEN, TupleType, Type
+from ..dialect.types import I1, I32, TOKEN, TensorType, TupleType, Type, scalar_tensor
 
 MAIN = "main"
 
@@ -49,6 +51,28 @@ def cut(
         made.update(zip(operation.results, builder.copy(operation, used), strict=True))
     returned = [tensor for value in outputs for tensor in _unpacked(builder, found(value, made))]
     return Cut(module_around(builder.function(MAIN, arguments, returned), model), list(inputs), list(outputs))
+
+
+def in_a_loop(program: Program) -> Program | None:
+    """The ops of @main as the body of a loop, whose turns a new last argument counts. None if no zeros can start it."""
+    main = program.functions[MAIN]
+    assert main.body is not None
+    types = [type for type in main.type.outputs if isinstance(type, TensorType) and type.is_static]
+    if len(types) < len(main.type.outputs) or any(type.element.kind == "quantized" for type in types):
+        return None
+    outer, cond, body, count = Builder(), Builder(), Builder(), scalar_tensor(I32)
+    arguments, state = list(map(outer.value, (*main.type.inputs, count))), [count, *types]
+    zeros = [outer.constant(np.zeros((), type.element.dtype), type.shape) for type in state]
+    tested, carried = list(map(cond.value, state)), list(map(body.value, state))
+    less = Enum("comparison_direction", "LT")
+    goes_on = cond.op("compare", [tested[0], arguments[-1]], scalar_tensor(I1), comparison_direction=less)
+    values = dict(zip(main.body.arguments, arguments, strict=False))
+    for operation in main.body.operations[:-1]:
+        body.copy(operation, values)
+    turn = body.op("add", [carried[0], body.constant(np.ones((), np.int32))], count)
+    regions = cond.region(tested, [goes_on]), body.region(carried, [turn, *map(values.__getitem__, main.body.returned)])
+    function = outer.function(MAIN, arguments, outer.emit("while", zeros, state, regions=regions)[1:])
+    return program_of([function if op is main.operation else op for op in program.operations], program)
 
 
 def module_around(main: Operation, model: Program) -> Program:

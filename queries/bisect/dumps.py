@@ -97,11 +97,7 @@ class Dump:
         claim = model.arrays_of(outputs)
         verdicts = model.trials.judge_case(model.case(steps, outputs), claim)
         if any(verdict.is_illegal for verdict in verdicts):
-            # No run can show whether the device fused the op with those before it, so that is taken to be so.
-            fused = model.cone(step, lambda maker: self._is_missing(maker) or _is_cheap(maker), len(steps) + _FUSED)
-            fused = in_order({own for each in fused for own in model.cone(each, self._is_missing, math.inf)})
-            loose = model.trials.judge_case(model.case(fused, outputs), claim, may_be_fused=len(fused) > _FUSED)
-            verdicts = verdicts if any(verdict.is_illegal for verdict in loose) else loose
+            verdicts = self._if_fused(step, steps, outputs) or verdicts
         model.record(step, verdicts)
         if model.judged[step].status == "bounded":
             for covered in steps[:-1]:
@@ -114,6 +110,17 @@ class Dump:
             return Fault(case, "illegal", results=claim, result=i, verdict=verdicts[i])
 
         return model.attempt(steps, known, outputs)
+
+    def _if_fused(self, step: Step, steps: list[Step], outputs: list[Value]) -> list[ResultVerdict] | None:
+        """No run can show whether the device fused the op with those before it, so that is taken to be so."""
+        model = self.model
+        cheap = model.cone(step, lambda maker: self._is_missing(maker) or _is_cheap(maker), len(steps) + _FUSED)
+        wider = in_order({own for each in cheap for own in model.cone(each, self._is_missing, math.inf)})
+        for block in (steps, wider):
+            verdicts = model.trials.judge_case(model.case(block, outputs), model.arrays_of(outputs), may_be_fused=True)
+            if not any(verdict.is_illegal for verdict in verdicts):
+                return verdicts
+        return None
 
     def _is_missing(self, step: Step) -> bool:
         return not self._dumped.issuperset(step.operation.results)

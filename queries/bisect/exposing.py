@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from ...dialect.program import Value, values_used_by
-from ...dialect.types import Array
+from ...dialect.types import Array, TensorType
 from ...interpreter.executable import flattened, nested
 from ...interpreter.memory import bytes_of
 from ...spec.execution import Datum
 from ...spec.pointwise import Pointwise
-from .gaps import gap
+from .gaps import gap, noise_of
 from .halving import fewest
 from .model import SHARES, Blame, Model, named_tensors
 from .steps import Step, in_order, results_of
@@ -98,7 +98,9 @@ def _confirmed(model: Model, suspects: Sequence[Step], batch: Sequence[Step]) ->
     model.trials.doing = "running suspects alone"
     gaps: dict[Step, float] = {}
     for step, results in _apart(model, suspects):
-        gaps[step] = gap(model.arrays_of(results_of([step])), list(flattened(results))) if results else 1.0
+        width = gap(model.arrays_of(results_of([step])), list(flattened(results))) if results else 1.0
+        noises = [noise_of(type.element) for type in step.operation.operand_types if isinstance(type, TensorType)]
+        gaps[step] = width * (width > max(noises, default=0))
         if results:
             model.record(step, model.judge(step, results))
     widest = sorted(suspects, key=lambda step: -gaps[step])[: _MOST_NEIGHBOURHOODS // 2]
@@ -145,7 +147,7 @@ def _among_neighbours(model: Model, step: Step, batch: Sequence[Step]) -> Blame 
     shared = {*step.operation.results, *map(model.steps.root, step.operation.operands)}
     users = [user for user in batch if shared & set(map(model.steps.root, values_used_by(user.operation)))]
 
-    def attempt(steps: Sequence[Step]) -> Blame | None:
+    def attempt(steps: Sequence[Step], is_looped: bool = False) -> Blame | None:
         return model.attempt(steps, model.trials.illegality, results_of(own for own in steps if not own.is_constant))
 
     blame = attempt(model.steps.with_constants(in_order({*before, *users[:_NEIGHBOURS]})))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...dialect.types import TYPE_OF_DTYPE, Array
+from ...dialect.types import TYPE_OF_DTYPE, Array, ElementType, QuantizedType
 from ...spec.arithmetic import float_info
 from ..comparing import distance, numbers
 
@@ -24,8 +24,11 @@ def _gap(one: Array, other: Array) -> float:
             return 0.0
         magnitudes = np.abs(numbers(other, type))
     share = difference / max(float(magnitudes.max(initial=0, where=np.isfinite(magnitudes))), difference)
-    if type.kind not in ("float", "complex"):
-        return share if difference < np.inf else 1.0
+    return 1.0 if difference == np.inf else share * (share > noise_of(type))
+
+
+def noise_of(type: ElementType) -> float:
+    if isinstance(type, QuantizedType) or type.kind not in ("float", "complex"):
+        return 0.0
     epsilon = float(float_info(type.part).eps)
-    noise = epsilon if type.bits <= 16 else epsilon**0.75  # a narrow type has no bits to spare
-    return 1.0 if difference == np.inf else share * (share > noise)
+    return epsilon if type.bits <= 16 else float(epsilon**0.75)  # a narrow type has no bits to spare

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from ...spec.companions.control_flow import Caller
+from ...spec.companions.control_flow import Caller, While
 from .gaps import gap
 from .model import Blame, Model
 from .steps import Step, in_order, results_of
 from .trials import Case, Failure, Fault
 
-Attempt: TypeAlias = Callable[[Sequence[Step]], Blame | None]
+Attempt: TypeAlias = Callable[[Sequence[Step], bool], Blame | None]  # on these steps, in a loop or not
 
 _FEW = 16  # so many ops in a row have bounds that are tight
 _MOST_RUNS = 40  # in search of a difference, which rounding alone may have made
@@ -25,17 +25,28 @@ def fewest(model: Model, blame: Blame, attempt: Attempt) -> Blame:
         if not (closed := [step for step in blame.steps if step.can_unroll and step not in tried]):
             break
         tried.add(closed[0])
-        for inner in _insides(model, closed[0]):
-            steps = in_order({*blame.steps, *inner} - {closed[0]})
-            if steps and (smaller := attempt(model.steps.with_constants(steps))):
-                blame = smaller
-                break
-    constants = [step for step in blame.steps if step.is_constant]
-    if constants and len(constants) < len(blame.steps) and (smaller := attempt(constants)):
-        return next(filter(None, (attempt([step]) for step in constants)), smaller)
+        blame = _opened(model, blame, closed[0], attempt) or blame
+    constants, is_looped = [step for step in blame.steps if step.is_constant], blame.fault.case.is_looped
+    if constants and len(constants) < len(blame.steps) and (smaller := attempt(constants, is_looped)):
+        return next(filter(None, (attempt([step], is_looped) for step in constants)), smaller)
     for constant in (step for step in constants if not step.is_scalar and step is not blame.step):
-        blame = attempt([step for step in blame.steps if step is not constant]) or blame
+        blame = attempt([step for step in blame.steps if step is not constant], is_looped) or blame
     return blame
+
+
+def _opened(model: Model, blame: Blame, closed: Step, attempt: Attempt) -> Blame | None:
+    for inner in _insides(model, closed):
+        steps = model.steps.with_constants(in_order({*blame.steps, *inner} - {closed}))
+        for is_looped in _loopings(closed, blame.fault.case.is_looped) if steps else ():
+            if smaller := attempt(steps, is_looped):
+                # Any ops fail in a loop if the backend cannot do loops.
+                return None if is_looped and attempt([], True) else smaller
+    return None
+
+
+def _loopings(step: Step, is_looped: bool) -> list[bool]:
+    """What fails in a loop's body may need a loop around it."""
+    return [False, True] if isinstance(step.op, While) and not is_looped else [is_looped]
 
 
 def _without_runs(model: Model, blame: Blame, attempt: Attempt) -> Blame:
@@ -44,7 +55,7 @@ def _without_runs(model: Model, blame: Blame, attempt: Attempt) -> Blame:
     while (length := (min(length, len(steps)) + 1) // 2 if length > 1 else 0) and len(steps) > 1:
         for start in reversed(range(0, len(steps), length)):
             rest = steps[:start] + steps[start + length :]
-            if rest and (smaller := attempt(model.steps.with_constants(rest))):
+            if rest and (smaller := attempt(model.steps.with_constants(rest), blame.fault.case.is_looped)):
                 blame, steps = smaller, rest
     return blame
 
@@ -70,9 +81,9 @@ def cause_of(model: Model, failure: Failure) -> Blame | None:
     if blame is None:
         return None
     alike = fails_alike(model, blame.fault)
-    blame = fewest(model, blame, lambda steps: model.attempt(steps, alike))
+    blame = fewest(model, blame, lambda steps, looped: model.attempt(steps, alike, is_looped=looped))
     if sum(not step.is_constant for step in blame.steps) > 1 or blame.step.can_unroll:
-        blame = fewest(model, blame, lambda steps: model.attempt(steps, same_outcome))
+        blame = fewest(model, blame, lambda steps, looped: model.attempt(steps, same_outcome, is_looped=looped))
     return blame
 
 
@@ -95,44 +106,52 @@ class Fusions:
         self.model, self._last_run = model, model.trials.runs + _MOST_RUNS
         model.trials.doing = "halving the model"
 
-    def search(self, steps: Sequence[Step], width: float) -> Blame | None:
+    def search(self, steps: Sequence[Step], width: float, is_looped: bool = False) -> Blame | None:
+        """`width` is the gap between these steps and the exposed run."""
+        steps = [step for step in steps if not step.is_constant]
         count = sum(not leaf.is_constant for step in steps for leaf in step.leaves())
-        if count <= _FEW and ((blame := self._judged(steps)) or count <= _FEW // 4):
+        if count <= _FEW and ((blame := self._judged(steps, is_looped)) or count <= _FEW // 4):
             return blame
         narrower = []
-        for part in _parts(steps):
-            if self.model.trials.runs >= self._last_run:
+        for part in _parts(steps, is_looped):
+            if self._is_spent:
                 return None
-            own = width if len(steps) == 1 and isinstance(steps[0].op, Caller) else self._gap(part)
+            own = width if len(steps) == 1 and isinstance(steps[0].op, Caller) else self._gap(*part)
             if own < width / 4:
                 narrower.append((own, part))
-            elif blame := self.search(part, own):
+            elif blame := self.search(part[0], own, part[1]):
                 return blame
         for own, part in sorted(narrower, key=lambda pair: -pair[0]):
-            if own and self.model.trials.runs < self._last_run and (blame := self.search(part, own)):
+            if own and not self._is_spent and (blame := self.search(part[0], own, part[1])):
                 return blame
-        return self._judged(steps) if count > _FEW and self.model.trials.runs < self._last_run else None
+        return self._judged(steps, is_looped) if count > _FEW and not self._is_spent else None
 
-    def _gap(self, steps: Sequence[Step]) -> float:
+    @property
+    def _is_spent(self) -> bool:
+        return self.model.trials.runs >= self._last_run
+
+    def _gap(self, steps: Sequence[Step], is_looped: bool) -> float:
         steps = self.model.steps.with_constants(steps)
         outputs = self.model.steps.outputs_of(steps)
         try:
-            return gap(self.model.trials.run(self.model.case(steps, outputs)), self.model.arrays_of(outputs))
+            results = self.model.trials.run(self.model.case(steps, outputs)._replace(is_looped=is_looped))
         except Failure:
             return 0.0
+        return gap(results, self.model.arrays_of(outputs))
 
-    def _judged(self, steps: Sequence[Step]) -> Blame | None:
-        def attempt(steps: Sequence[Step]) -> Blame | None:
-            return self.model.attempt(steps, self.model.trials.illegality) if results_of(steps) else None
+    def _judged(self, steps: Sequence[Step], is_looped: bool) -> Blame | None:
+        def attempt(steps: Sequence[Step], is_looped: bool) -> Blame | None:
+            test = self.model.trials.illegality
+            return self.model.attempt(steps, test, is_looped=is_looped) if results_of(steps) else None
 
-        blame = attempt(self.model.steps.with_constants(steps))
+        blame = attempt(self.model.steps.with_constants(steps), is_looped)
         return blame and fewest(self.model, blame, attempt)
 
 
-def _parts(steps: Sequence[Step]) -> list[Sequence[Step]]:
-    """The halves, and a third that spans the cut between them."""
-    steps = [step for step in steps if not step.is_constant]
+def _parts(steps: Sequence[Step], is_looped: bool) -> list[tuple[Sequence[Step], bool]]:
+    """The halves and a third that spans the cut between them, or the inside of one step."""
     if len(steps) == 1:
-        return [steps[0].inner] if steps[0].inner else []
+        return [(steps[0].inner, looped) for looped in _loopings(steps[0], is_looped) if steps[0].inner]
     half, quarter = len(steps) // 2, len(steps) // 4
-    return [steps[:half], steps[half:], *([steps[quarter : len(steps) - quarter]] if quarter else [])]
+    parts = [steps[:half], steps[half:], *([steps[quarter : len(steps) - quarter]] if quarter else [])]
+    return [(part, is_looped) for part in parts]

@@ -84,15 +84,20 @@ class Model:
         return Case(part.program, self.arrays_of(part.inputs))
 
     def attempt(
-        self, steps: Sequence[Step], test: Callable[[Case], Fault | None], outputs: Sequence[Value] | None = None
+        self,
+        steps: Sequence[Step],
+        test: Callable[[Case], Fault | None],
+        outputs: Sequence[Value] | None = None,
+        *,
+        is_looped: bool = False,
     ) -> Blame | None:
         """By default the steps return no more than the rest of the model sees of them."""
         outputs = self.steps.outputs_of(steps) if outputs is None else outputs
-        fault = test(self.case(steps, outputs))
+        fault = test(self.case(steps, outputs)._replace(is_looped=is_looped))
         if fault is None:
             return None
         if fault.verdict is None:
-            return Blame(steps[-1], steps, fault)
+            return Blame((steps or self.steps.top)[-1], steps, fault)
         value, name = [(value, name) for value in outputs for name in tensors_in(value)][fault.result]
         return Blame(self.steps.step_of[value], steps, fault, name)
 

@@ -103,7 +103,7 @@ def _of_failure(model: Model, failure: Failure) -> Bisection:
     reason += f": {blame.fault.reason}" if blame.fault.reason else ""
     model.trials.doing = "shrinking the reproducer"
     fault = shrunk(blame.fault, fails_alike(model, blame.fault))
-    if "!quant." in fault.case.text:
+    if "!quant." in fault.case.as_given()[0]:
         reason += ". If it has no quantized types, --lower gives it the same model on plain ones"
     return _blaming(model, blame, reason, fault)
 
@@ -130,7 +130,9 @@ def _blaming(model: Model, blame: Blame, reason: str, smallest: Fault) -> Bisect
     step, verdict = blame.step, blame.fault.verdict
     if verdict:
         model.record(step, [verdict])
-    line, origin = model.place(step)
+    (line, origin), (text, arguments) = model.place(step), smallest.case.as_given()
+    if smallest.case.is_looped:
+        reason += ". It shows only inside a loop"
     return replace(
         _report(model, reason),
         op=step.operation.name,
@@ -139,7 +141,7 @@ def _blaming(model: Model, blame: Blame, reason: str, smallest: Fault) -> Bisect
         origin=origin,
         name=step.name,
         index=verdict.index if verdict else None,
-        reproducer=smallest.case.text,
-        arguments=tuple(map(np.array, smallest.case.arguments)),
+        reproducer=text,
+        arguments=tuple(map(np.array, arguments)),
         results=tuple(map(np.array, smallest.results)),
     )

@@ -44,11 +44,13 @@ class _Shrinker:
 
     def simplify_values(self) -> None:
         for i, type in enumerate(self.best.case.program.functions[MAIN].type.inputs):
-            program, arguments = self.best.case
+            arguments = self.best.case.arguments
             assert isinstance(type, TensorType)
-            for plain in _plainer(arguments[i], type) if arguments[i].size <= _MOST_PLAIN else ():
-                is_the_same = plain.tobytes() == arguments[i].tobytes()
-                if is_the_same or self._adopts(Case(program, [*arguments[:i], plain, *arguments[i + 1 :]])):
+            if arguments[i].size > _MOST_PLAIN or (not type.rank and any(array.ndim for array in arguments)):
+                continue  # a scalar among tensors is such as an init value, and another would mislead
+            for plain in _plainer(arguments[i], type):
+                case = self.best.case._replace(arguments=[*arguments[:i], plain, *arguments[i + 1 :]])
+                if plain.tobytes() == arguments[i].tobytes() or self._adopts(case):
                     break
 
     def _slices(self, axes: Axes, size: int, length: int) -> Iterator[Case]:
@@ -57,7 +59,7 @@ class _Shrinker:
                 arguments = list(self.best.case.arguments)
                 for i, axis in axes:
                     arguments[i] = arguments[i].take(range(start, start + length), axis)
-                yield Case(program, arguments)
+                yield self.best.case._replace(program=program, arguments=arguments)
 
     def _starts(self, program: Program, size: int, length: int) -> list[int]:
         """Around the illegal element if the axis reaches it, or else at either end."""

@@ -118,7 +118,8 @@ class Unrolling:
         inside, outside = set[Value](), set(map(self.root, self.returned))
         for leaf in (leaf for step in self.top for leaf in step.leaves()):
             (inside if leaf in own else outside).update(map(self.root, values_used_by(leaf.operation)))
-        hidden = inside - outside
+        loops = [step for step in steps if isinstance(step.op, While)]  # a counter shows a wrong number of turns
+        hidden = inside - outside - set(map(self.root, results_of(loops)))
         made = [step for step in steps if not step.is_constant] or steps
         return [value for value in results_of(made) if self.root(value) not in hidden] or results_of(made[-1:])
 

@@ -19,7 +19,7 @@ from ...spec.companions.control_flow import Call
 from ...spec.execution import Datum
 from ...spec.op import Op
 from ...spec.predicates import merged
-from ...transforms.cutting import MAIN
+from ...transforms.cutting import MAIN, in_a_loop
 from ..judge.one_op import ResultVerdict, judge_op
 from .report import Outcome
 
@@ -38,10 +38,12 @@ class Failure(Exception):
 class Case(NamedTuple):
     program: Program
     arguments: Sequence[Array]
+    is_looped: bool = False  # the backend gets the ops as the one turn of a loop, which changes no result
 
-    @property
-    def text(self) -> str:
-        return print_program(self.program, locations=False)
+    def as_given(self) -> tuple[str, Sequence[Array]]:
+        looped = in_a_loop(self.program) if self.is_looped else None
+        arguments = [*self.arguments, np.ones((), np.int32)] if looped else self.arguments
+        return print_program(looped or self.program, locations=False), arguments
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Trials:
             raise Failure("refusal", "there is no backend")
         self.runs += 1
         self.progress(self.doing)
-        results = self.backend(text or case.text, case.arguments)
+        results = self.backend(text, case.arguments) if text else self.backend(*case.as_given())
         types = case.program.functions[MAIN].type.outputs
         if len(results) != len(types):
             raise Failure("illegal", f"it gave {counted(len(results), 'result')}, but must give {len(types)}")
