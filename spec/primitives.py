@@ -29,7 +29,8 @@ class Primitives(Protocol[V]):
 
     def clamp(self, min: V, operand: V, max: V) -> V: ...
 
-    def convert(self, operand: V, type: ScalarType) -> V: ...
+    def convert(self, operand: V, type: ScalarType) -> V:
+        """It is never given a float that an integer type cannot hold, as backends and kernels differ on those."""
 
     def expressed(self, op: Op, function: Elementwise, operands: Sequence[V]) -> V:
         """An op with one result, on values of its expressed types. `function` computes that."""
