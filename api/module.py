@@ -1,7 +1,7 @@
 """Parsing and verifying."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -26,8 +26,9 @@ Text: TypeAlias = str | bytes | bytearray | os.PathLike[str]
 class Module:
     """Parsed StableHLO text, which `parse` makes. `str(module)` prints it in generic form."""
 
-    def __init__(self, source: Source, programs: list[Program]) -> None:
+    def __init__(self, source: Source, programs: list[Program], remarks: Sequence[Diagnostic] = ()) -> None:
         self._source, self._programs = source, programs
+        self._remarks = list(remarks)  # what the reader has to say of the text
         self._violations: dict[DeclaredGrid, list[list[Diagnostic]]] = {}  # for each program
         self._executables: dict[object, object] = {}
 
@@ -49,10 +50,10 @@ def parse(text: Text, *, name: str | None = None, limits: Limits = DEFAULT_LIMIT
     With the `jax` extra, it may also be bytecode, a serialized `jax.export` or HLO text.
     """
     source = _source(text, name, limits)
-    programs, faults = parse_source(source, limits)
-    if faults:
+    programs, found = parse_source(source, limits)
+    if faults := [diagnostic for diagnostic in found if diagnostic.severity == "error"]:
         raise ParseError(faults)
-    return Module(source, programs)
+    return Module(source, programs, found)
 
 
 @no_garbage_collection()
@@ -64,16 +65,14 @@ def verify(
     limits: Limits = DEFAULT_LIMITS,
 ) -> list[Diagnostic]:
     """Every error and warning, in the order of the text. Bad text gives diagnostics, and raises nothing."""
-    faults: list[Diagnostic] = []
     if not isinstance(module, Module):
         try:
             source = _source(module, None, limits)
         except ParseError as error:
             return error.diagnostics
-        programs, faults = parse_source(source, limits)
-        module = Module(source, programs)
+        module = Module(source, *parse_source(source, limits))
     grid = given_grid(replicas, partitions)
-    found = without_silenced(faults + violations(module, grid) + _lints(module, grid), module._source)
+    found = without_silenced(module._remarks + violations(module, grid) + _lints(module, grid), module._source)
     return sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 
@@ -92,7 +91,7 @@ def _lints(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
     return [
         found
         for program, own in zip(module._programs, module._violations[grid], strict=True)
-        if not any(violation.severity == "error" for violation in own)
+        if not program.is_partial and not any(violation.severity == "error" for violation in own)
         for found in _checked(lint_program, program, declared_grid(program, grid))
     ]
 

@@ -3,6 +3,7 @@
 from .attributes import Attribute, Opaque
 from .errors import TextError
 from .limits import Limits
+from .type_parser import function_as_type
 from .types import FunctionType, OpaqueType, TupleType, Type
 
 _LEAST_ROOM = 1000
@@ -10,28 +11,27 @@ _LEAST_ROOM = 1000
 
 class Aliases:
     def __init__(self, text_length: int, limits: Limits) -> None:
-        self.attributes: dict[str, Attribute] = {}
-        self.types: dict[str, Type] = {}
+        self.defined: dict[str, Attribute] = {}
         self._room, self._limits = text_length + _LEAST_ROOM, limits
         self._extents: dict[int, tuple[int, int]] = {}  # by the identity of what an alias stands for
 
-    def define_attribute(self, name: str, offset: int, attribute: Attribute) -> None:
-        self._admit(name, offset, attribute)
-        self.attributes[name] = attribute
-
-    def define_type(self, name: str, offset: int, type: Type) -> None:
-        self._admit(name, offset, type)
-        self.types[name] = type
+    def define(self, name: str, offset: int, meaning: Attribute) -> None:
+        if name.startswith("!"):
+            meaning = function_as_type(meaning) if isinstance(meaning, FunctionType) else meaning
+            if not isinstance(meaning, Type):
+                raise TextError(f"expected a type after {name} =", offset)
+        self._admit(name, offset, meaning)
+        self.defined[name] = meaning
 
     def attribute(self, name: str, offset: int) -> Attribute:
-        if name in self.attributes:
-            return self.attributes[name]
+        if name in self.defined:
+            return self.defined[name]
         if "." in name or name.startswith("#loc"):  # a dialect's attribute, or a location defined further down
             return Opaque(name)
         raise TextError(f"the attribute alias {name} is not defined", offset)
 
     def _admit(self, name: str, offset: int, meaning: Attribute) -> None:
-        if name in self.attributes or name in self.types:
+        if name in self.defined:
             raise TextError(f"the alias {name} is defined twice", offset)
         size, depth = self._extents[id(meaning)] = self._extent(meaning)
         if depth > self._limits.nesting:

@@ -54,6 +54,7 @@ class Enum:
 
     kind: str
     value: str
+    dialect: str = "stablehlo"
 
 
 Field: TypeAlias = int | str | tuple[int, ...]
@@ -72,6 +73,16 @@ class Opaque:
     """Any other attribute, as written."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class ResultAccuracy(Opaque):
+    """`#stablehlo.result_accuracy<...>`."""
+
+    mode: str  # DEFAULT, HIGHEST or TOLERANCE
+    atol: float
+    rtol: float
+    ulps: int
 
 
 UNIT = Opaque("unit")  # a key with no value. The flags of StableHLO's own ops are read as True

@@ -3,16 +3,27 @@
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
 
 _EXCERPT_WIDTH = 120
 
 
+class Edit(NamedTuple):
+    """Put `text` in the place of `Source.text[start:end]`."""
+
+    start: int
+    end: int
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Diagnostic:
-    """One finding. Lines and columns count from 1; `origin` is the user's own file and line, from `loc(...)`."""
+    """One finding. Lines and columns count from 1, and `end_column` is the one after its last character.
+
+    `origin` is the user's own file and line, from `loc(...)`.
+    """
 
     label: str
     severity: Severity
@@ -20,9 +31,17 @@ class Diagnostic:
     file: str
     line: int
     column: int
+    end_line: int = 0
+    end_column: int = 0
     help: str | None = None
     origin: str | None = None
     _excerpt: str = field(default="", repr=False, compare=False)
+    _edits: tuple[Edit, ...] = field(default=(), repr=False, compare=False)  # the one right fix, in the text's order
+
+    def __post_init__(self) -> None:
+        if not self.end_line:
+            object.__setattr__(self, "end_line", self.line)
+            object.__setattr__(self, "end_column", self.column)
 
     def render(self) -> str:
         """The finding as a compiler prints it, with its source line."""
@@ -68,7 +87,7 @@ def abbreviated(text: str, width: int = 60) -> str:
 @lru_cache(maxsize=1024)
 def nearest(name: str, names: frozenset[str], cutoff: float = 0.6) -> str | None:
     """The name that a shortened or misspelt one most resembles."""
-    completions = [known for known in names if known.startswith(name)]
+    completions = [known for known in names if known.startswith(name) and not known[len(name) :].isdigit()]
     matches = get_close_matches(name[:100], completions, 1, cutoff) or get_close_matches(name[:100], names, 1, cutoff)
     return matches[0] if matches else None
 

@@ -47,9 +47,10 @@ class LimitExceeded(Error):
 class TextError(Exception):
     """A fault at an offset of the text. It never leaves the parser, which turns it into a diagnostic."""
 
-    def __init__(self, message: str, offset: int | None = None, label: str = "syntax") -> None:
+    def __init__(self, message: str, offset: int | None = None, label: str = "syntax", *, is_cut: bool = False) -> None:
         super().__init__(message)
         self.message, self.offset, self.label = message, offset, label
+        self.is_cut = is_cut  # the text ends too early
 
     def at(self, offset: int) -> "TextError":
         """Give the fault a place, unless it already has a more exact one."""

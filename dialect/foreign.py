@@ -2,14 +2,11 @@
 
 import re
 
-_HLO = re.compile(r"(?:\s|//[^\n]*+)*+(?:HloModule\b|ENTRY\b)")
-_HLO_OP = re.compile(r"^ *+(?:ROOT )?%?[\w.\-]++ = (?:[fsuc][0-9]+|bf16|pred)\[[0-9,]*\]", re.MULTILINE)
 _FILE_NAME = re.compile(r"(?!//)[^\n{}]{1,1000}\.mlir")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _HOW_TO_LOWER = "In JAX, `jax.jit(f).lower(*args).as_text()` gives StableHLO"
 _FORMATS = {
-    "ML\xefR": "this is MLIR bytecode, not text. Print it as text with `stablehlo-opt FILE`, or with "
-    "`stablehlo-translate --deserialize FILE` if it is a portable artifact",
+    "ML\xefR": "this is MLIR bytecode in a str. Pass it as bytes",
     "\x93NUMPY": "this is a NumPy array, not a program. Pass arrays with --input",
     "PK\x03\x04": "this is a zip archive, such as a .npz, not a program. Pass arrays with --input",
     "\x1f\x8b": "this file is compressed with gzip. Decompress it first",
@@ -25,9 +22,6 @@ def foreign_format(text: str) -> str | None:
     if _FILE_NAME.fullmatch(text):
         return "this is the name of a file, not its text. In Python, pass a pathlib.Path to read a file"
     head = text[:1024]
-    if _HLO.match(text) or _HLO_OP.search(head):
-        converter = "XLA's `hlo-translate --hlo-to-mlir FILE` converts a file"
-        return f"this is HLO text, not StableHLO. {_HOW_TO_LOWER}; {converter}"
     if 50 * len(_CONTROL.findall(head)) > len(head):
         return "this is a binary file, not StableHLO text. In JAX, `exported.mlir_module()` gives an export's text"
     return None

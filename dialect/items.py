@@ -1,16 +1,17 @@
 """A strict cursor over the items of a pretty op."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 from lark import Token
 
-from .attributes import Attribute
+from .attributes import UNIT, Attribute
 from .diagnostics import abbreviated
 from .errors import TextError
 from .numbers import read_i64
-from .program import Region, Value
+from .program import Operation, Region, Value
+from .type_parser import function_as_type
 from .types import UNKNOWN, FunctionType, Type
 
 T = TypeVar("T")
@@ -23,6 +24,17 @@ class Group:
     type: str  # "(", "[", "dictionary" or "region"
     value: Any
     start_pos: int
+
+
+@dataclass(slots=True)
+class Dictionary(Group):
+    parts: list[Any]  # its braces, its entries and the commas between them
+
+    def span(self, name: str) -> tuple[int, int, int]:
+        """Where an entry starts and ends, and where the next one starts, or else its end again."""
+        i = next(i for i in range(1, len(self.parts) - 1, 2) if self.parts[i][1] == name)
+        end = self.parts[i + 1].value
+        return self.parts[i][0].start_pos, end, self.parts[i + 2][0].start_pos if i + 3 < len(self.parts) else end
 
 
 Item: TypeAlias = Token | Group
@@ -161,13 +173,17 @@ class Cursor:
         return str(self.expect("WORD").value)
 
     def type(self) -> Type:
-        type: Type = self.expect("TYPE").value
+        if (token := self.accept("TYPE")) is None and self.sees("("):
+            return function_as_type(self.function_type())
+        type: Type = (token or self.expect("TYPE")).value
         return type
 
     def types(self) -> tuple[Type, ...]:
-        if not self.sees("TYPE"):
-            raise self.fault("a type")
-        return tuple([token.value for token in self.run_of("TYPE")])
+        types = [self.type()]
+        while self.sees("COMMA") and (self.sees("TYPE", 1) or self.sees("(", 1)):
+            self.index += 1
+            types.append(self.type())
+        return tuple(types)
 
     def result_types(self) -> tuple[Type, ...]:
         return tuple(self.listed("(", Cursor.type)) if self.sees("(") else (self.type(),)
@@ -204,11 +220,12 @@ class Cursor:
 
     def region(self, arguments: list[Value]) -> Region:
         """A region whose arguments were declared before its brace."""
-        if self.sees("dictionary") and not self.items[self.index].value:
-            self.index += 1
-            return Region(arguments, [])
+        entries = self.items[self.index].value if self.sees("dictionary") else None
+        if entries == {} or (entries and list(entries.values()) == [UNIT] and "." in min(entries)):
+            offset = self.expect("dictionary").start_pos or 0  # `{other.op}` lexes as a dictionary
+            return Region(arguments, [Operation(name, offset, 1, is_opaque=True) for name in entries or ()])
         group = self.expect("region")
         region: Region = group.value
         if arguments and region.arguments:
             raise TextError(f"the region of {self.owner} declares its arguments twice", region.arguments[0].offset)
-        return Region(arguments or region.arguments, region.operations)
+        return replace(region, arguments=arguments or region.arguments)

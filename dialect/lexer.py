@@ -5,59 +5,53 @@ lark's own lexers cannot do. A token's `value` is what it denotes, and `start_po
 """
 
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from lark import Token
 
-from .aliases import Aliases
-from .attributes import Attribute, Elided, Opaque
-from .diagnostics import abbreviated
+from .attributes import Opaque
+from .decoding import Decoder
+from .diagnostics import Edit
 from .errors import TextError
 from .limits import Limits
-from .literals import parse_array, parse_dense, parse_hex
 from .numbers import NUMBER
-from .records import parse_dialect_attribute
-from .strings import STRING, unquoted
-from .type_parser import parse_type, split_at_commas
-from .types import FunctionType, TensorType, Type
+from .op_names import GENERIC_ONLY, SHORT_NAMES, is_known_dialect, twin_name
+from .patterns import DOTTED_OP, GAP, NAME, OP_AHEAD, RESULTS, SHORT_OP
+from .pretty import ADAPTERS
+from .remarks import Remark
+from .skimming import Skimmer
+from .strings import STRING
+from .type_parser import BUILTIN_NAME
 
-_NAME = r"[\w$.\-]++"
-_GAP = r"(?:\s|//[^\n]*+)*+"
-_RESULT = rf"%{_NAME}(?:\s*:\s*[0-9]+)?"
-_OP = r"(?:[A-Za-z_]\w*+(?:\.[\w$]++(?:-[a-z]++)*)++|(?:module|return|call)\b)"
-# An op, not a dictionary key, follows the brace. `{func.return}` is an op and `{mhlo.flag}` a key.
-_REGION_AHEAD = rf"{_GAP}(?:[%^]|{STRING}\s*\(|(?:\w+\.)?return\b(?!\s*[=,])|{_OP}(?!\s*[=,}}]))"
-_RESULTS = re.compile(rf'{_RESULT}(?:\s*+,\s*+{_RESULT})*+\s*+=(?={_GAP}[A-Za-z"])')
-_TENSOR = r"(?:tensor<(?:[\w?!]++|[\w?]*+!quant\.uniform<[\w:,.+\- ]++>)>|!\w++(?![$.<\-]))"
-_TENSORS = rf"\((?:{_TENSOR}(?:, {_TENSOR})*+)?\)"
-_SIGNATURE = re.compile(rf"({_TENSORS}) -> ({_TENSORS}|{_TENSOR})")
+_OP = rf"(?:{DOTTED_OP}(?!\.)|{SHORT_OP})"
+_RESULTS = re.compile(RESULTS)
 _TOKEN = re.compile(
     r"[\s\ufeff\u200b]*+(?:"
     + "|".join(
         f"(?P<{kind}>{pattern})"
         for kind, pattern in {
-            "VALUE": rf"%{_NAME}(?:#[0-9]+)?",
-            "REGION_START": rf"\{{(?={_REGION_AHEAD})",
+            "VALUE": r"%(?:[0-9]++|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*+)(?![\w$.\-])(?:#[0-9]+)?",
+            "REGION_START": rf"\{{(?={GAP}(?:[%^]|{OP_AHEAD}))",
             "resources": r"\{-#",
             "mark": r"->|[,:=()\[\]{}>]|<(?=\s*\{)",
             "flat_type": r"tensor<[\w?]++>",
             "NUMBER": NUMBER,
             "LOCATION": r"loc\s*\(",
             "APPLIES": rf"applies\s+{_OP}",
-            "type_alias": rf"!{_NAME}\s*=",
-            "ALIAS_DEFINITION": rf"#{_NAME}\s*=",
-            "bracketed": r"(?:[!#]?[A-Za-z_][\w$.]*+|(?:dense|tensor|array|tuple|complex)\s+)?<",
+            "ALIAS_DEFINITION": rf"[#!]{NAME}\s*=",
+            "bracketed": rf"(?:[!#]{NAME}|distinct\[[0-9]+\]|[A-Za-z_]\w*+"
+            r"|(?:dense|sparse|tensor|array|tuple|complex|memref|vector|affine_map|affine_set)\s+)?<",
             "OP": _OP,
-            "bare_type": rf"!{_NAME}|(?:[su]?i[0-9]+|[bt]?f[0-9]\w*|index|token|none)\b(?!\s*=)",
-            "WORD": r"[A-Za-z_][\w$]*+",
+            "bare_type": rf"!{NAME}|(?:{BUILTIN_NAME})(?![\w$.]|\s*=)",
+            "WORD": r"[A-Za-z_][\w$.]*+",
             "QUOTED_OP": rf"{STRING}(?=\s*\()",
             "STRING": STRING,
-            "SYMBOL": rf"@(?:{_NAME}|{STRING})(?:::@{_NAME})*",
-            "ALIAS": rf"#{_NAME}",
-            "_BLOCK_LABEL": rf"\^{_NAME}",
+            "SYMBOL": rf"@(?:{NAME}|{STRING})(?:\s*::\s*@(?:{NAME}|{STRING}))*",
+            "ALIAS": rf"#{NAME}",
+            "BLOCK_LABEL": rf"\^{NAME}",
             "comment": r"//[^\n]*+",
+            "odd_value": rf"%{NAME}(?:#[0-9]+)?",
             "OTHER": r"[*+?|\-]",
             "end": r"\Z",
             "stray": r".",
@@ -80,41 +74,43 @@ _MARKS = {
     "->": "ARROW",
 }
 _DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
-_BRACKETS = {
-    "<": re.compile(rf"{STRING}?|->|>=(?= *[-\d])|//[^\n]*|[<>]"),  # a string that is never closed is read once
-    "(": re.compile(rf"{STRING}?|[()]"),
-}
-_FLAT_BODY = re.compile(r'([^<>"/]*+)(?<!-)>(?!=)')
-_COMMENT = re.compile(rf"({STRING}?)|//[^\n]*")
-_HEX_START = re.compile(r'\s*"0x')
-_HEX_END = re.compile(r'"\s*>')
-_BLOB = re.compile(r'(?<![\w$.\-])([\w$.\-]++)"?\s*:\s*"0x([^"]*+)"')
-_TYPE_NAMES = ("tensor", "tuple", "complex", "memref", "vector")
+_ENDS_AN_OP = ("TYPE", "SIGNATURE", "LOCATION", "RPAR", "RBRACE", "COLON")  # the colon of a label
+_GOES_ON = ("reducer", "cond", "do", "attributes", "applies", "across", "dim_numbers", "in_shardings")
 
 
-class _Token(Token):
-    """lark's token without its slow constructor, and without the lines and columns that `Source` works out."""
+class Terminal(Token):
+    """lark's token without its slow constructor, and without the lines and columns that `Source` works out.
 
-    __slots__ = ()
+    The value of a comma or a bracket is the offset at which the text before it ends.
+    """
+
+    __slots__ = ("lexer",)
     __new__ = str.__new__  # type: ignore[assignment]
     line = column = end_line = end_column = end_pos = None
 
+    lexer: "Lexer"
 
-class Lexer:
-    """Reads the text from `start` to `end`."""
+
+class _Host(NamedTuple):
+    """An op whose region is being read."""
+
+    name: str
+    depth: int  # of the brackets around the ops of that region
+    skimmer: Skimmer | None = None
+
+
+class Lexer(Decoder):
+    """Reads the text from `start` to `end`. An op with no adapter is only skimmed."""
 
     def __init__(self, text: str, start: int, end: int, limits: Limits) -> None:
-        self.text, self.start, self.end, self.limits = text, start, end, limits
-        self.position = self.last_offset = start
-        self.aliases = Aliases(end - start, limits)
+        super().__init__(text, start, end, limits)
+        self.last_offset = start
         self.open_brackets: list[int] = []
-        self._types: dict[str, Type] = {}
-        self._signatures: dict[str, FunctionType] = {}
-        self._attributes: dict[str, Attribute] = {}
-        self._found_blobs: dict[str, str] | None = None
 
-    def tokens(self) -> Iterator[Token]:
+    def tokens(self, *, joins_signatures: bool = True) -> Iterator[Terminal]:
         text, end, open_brackets, previous = self.text, self.end, self.open_brackets, ""
+        hosts, previous_end, skimmer = [_Host("builtin.module", 0)], self.position, None
+        open_brackets.clear()
         while True:
             found = _TOKEN.match(text, self.position, end)
             assert found and found.lastgroup  # `stray` and `end` match whatever is left
@@ -122,170 +118,100 @@ class Lexer:
             offset, self.position = found.span(kind)
             spelling = found[kind]
             value: Any = spelling
-            if kind == "VALUE":
+            must_skim = False
+            if kind in ("VALUE", "odd_value"):
+                self.has_odd_names |= kind != "VALUE"
+                kind = "VALUE"
                 # Trying again after each comma would take quadratic time in a long list of operands.
                 if previous != "COMMA" and (results := _RESULTS.match(text, offset, end)):
                     kind, spelling, self.position = "RESULTS", results[0], results.end()
-            elif spelling == "(" and previous == "COLON" and (signature := self._signature(offset)):
-                kind, spelling, value = "SIGNATURE", text[offset : self.position], signature
-            elif kind in ("mark", "REGION_START"):
-                kind = _MARKS[spelling] if kind == "mark" else kind
-                change = _DEPTH_CHANGE.get(spelling)
+            elif spelling == "(" and previous == "COLON" and joins_signatures and (value := self.signature(offset)):
+                kind, spelling = "SIGNATURE", text[offset : self.position]
+            elif kind == "mark":
+                kind, value, change = _MARKS[spelling], previous_end, _DEPTH_CHANGE.get(spelling)
                 if change == 1:
                     open_brackets.append(offset)
-                    self._require_depth(len(open_brackets), offset)
+                    self.require_depth(len(open_brackets), offset)
                 elif change and open_brackets:
+                    if len(open_brackets) == hosts[-1].depth:
+                        self.op, _, skimmer = hosts.pop()
+                        must_skim = skimmer is not None
                     open_brackets.pop()
-            elif kind == "flat_type" and spelling in self._types:
-                kind, value = "TYPE", self._types[spelling]
+            elif kind == "flat_type" and spelling in self.types:
+                kind, value = "TYPE", self.types[spelling]
+            elif kind == "OP" or (kind == "WORD" and self._is_short_name(spelling, previous, offset, hosts[-1])):
+                kind = "OP"
+                if len(open_brackets) == hosts[-1].depth:
+                    self.op = value = spelling if "." in spelling else self._full_name(spelling, offset, hosts[-1])
+                    must_skim = value not in ADAPTERS and _has_no_adapter(value, offset)
+                    skimmer = Skimmer(text, end) if must_skim else None
+            elif kind == "REGION_START":
+                self._enter(hosts, offset, None)
             elif kind == "end":
                 return
             elif kind == "comment":
                 continue
-            elif kind == "WORD" and previous == "RESULTS":
-                kind = "OP"
-            elif kind not in ("OP", "NUMBER", "WORD"):
+            elif kind not in ("NUMBER", "WORD"):
                 try:
-                    kind, value = self._decode(kind, spelling, offset)
+                    kind, value = self.decode(kind, spelling, offset)
                 except TextError as error:
                     raise error.at(offset) from None
                 if not kind:
                     continue
-            token = _Token(spelling)
-            token.type, token.value, token.start_pos = kind, value, offset
-            self.last_offset, previous = offset, kind
+                if kind == "QUOTED_OP":
+                    self.op = value
+                elif kind == "TYPE":
+                    spelling = text[offset : self.position]
+            token = Terminal(spelling)
+            token.type, token.value, token.start_pos, token.lexer = kind, value, offset, self
+            self.last_offset, previous, previous_end = offset, kind, self.position
             yield token
+            if must_skim and skimmer:
+                yield from self._skimmed(skimmer, hosts)
+                previous = "OP"
 
-    def _signature(self, offset: int) -> FunctionType | None:
-        """`(types) -> types` as MLIR prints it is half of the text and repeats, so it is one terminal.
+    def _enter(self, hosts: list[_Host], offset: int, skimmer: Skimmer | None) -> None:
+        self.open_brackets.append(offset)
+        self.require_depth(len(self.open_brackets), offset)
+        hosts.append(_Host(self.op, len(self.open_brackets), skimmer))
 
-        Any other spelling, and any fault, is left to the grammar.
-        """
-        found = _SIGNATURE.match(self.text, offset, self.end)
-        if not found:
-            return None
-        if found[0] not in self._signatures:
-            try:
-                sides = [tuple(map(self._type, split_at_commas(side.strip("()")))) for side in found.groups()]
-            except TextError:
-                return None
-            self._signatures[found[0]] = FunctionType(*sides)
-        self.position = found.end()
-        return self._signatures[found[0]]
+    def _skimmed(self, skimmer: Skimmer, hosts: list[_Host]) -> Iterator[Terminal]:
+        for kind, start, end in skimmer.skim(self.position):
+            spelling = self.text[start:end]
+            yield self.terminal(kind, spelling, Opaque(spelling) if kind == "LOCATION" else spelling, start)
+        self.position = skimmer.position
+        if skimmer.is_at_region:
+            self._enter(hosts, self.position, skimmer)
+            self.position += 1
+            yield self.terminal("REGION_START", "{", "{", self.position - 1)
 
-    def _decode(self, kind: str, spelling: str, offset: int) -> tuple[str, Any]:
-        """The terminal and its value. No terminal comes of text that the grammar need not see."""
-        match kind:
-            case "flat_type" | "bare_type":
-                return "TYPE", self._type(spelling)
-            case "bracketed":
-                return self._bracketed(spelling[:-1].rstrip(), offset)
-            case "LOCATION":
-                return kind, Opaque("loc(" + self._until_closed("(", offset) + ")")
-            case "STRING" | "QUOTED_OP":
-                return kind, unquoted(spelling)
-            case "SYMBOL":
-                return kind, unquoted(spelling[1:]) if spelling.endswith('"') else spelling[1:]
-            case "ALIAS_DEFINITION":
-                return kind, partial(self.aliases.define_attribute, spelling[:-1].rstrip(), offset)
-            case "ALIAS":
-                return kind, partial(self.aliases.attribute, spelling, offset)
-            case "type_alias":
-                self._define_type(spelling[:-1].rstrip(), offset)
-                return "", None
-            case "resources":
-                end = self.text.find("#-}", offset, self.end)
-                if end < 0:
-                    raise TextError("this {-# is never closed by #-}")
-                self.position = end + 3
-                return "", None
-            case "stray":
-                raise TextError(_stray_fault(spelling))
-        return kind, spelling
+    def terminal(self, kind: str, spelling: str, value: object, offset: int) -> Terminal:
+        token: Terminal = Terminal(spelling)
+        token.type, token.value, token.start_pos, token.lexer = kind, value, offset, self
+        self.last_offset = offset
+        return token
 
-    def _bracketed(self, head: str, offset: int) -> tuple[str, Any]:
-        if head == "dense" and (start := _HEX_START.match(self.text, self.position, self.end)):
-            # find() is far quicker than a pattern on a constant of many megabytes.
-            quote = self.text.find('"', start.end(), self.end)
-            end = _HEX_END.match(self.text, quote, self.end) if quote >= 0 else None
-            if not end:
-                raise TextError('this hex constant is never closed by ">')
-            self.position = end.end()
-            return "TENSOR_LITERAL", partial(parse_hex, self.text, span=(start.end(), quote))
-        body = self._until_closed("<", offset)
-        if "//" in body:
-            body = _COMMENT.sub(r"\1", body)
-        text = f"{head}<{body}>"
-        if head.startswith("!") or head in _TYPE_NAMES:
-            return "TYPE", self._type(text)
-        if head == "dense":
-            return "TENSOR_LITERAL", partial(parse_dense, body)
-        if head in ("dense_resource", "sparse"):
-            return "TENSOR_LITERAL", self._resource(body.strip(), text)
-        if head == "array" or head.startswith("#"):
-            if text not in self._attributes:
-                self._attributes[text] = parse_array(body) if head == "array" else parse_dialect_attribute(text)
-            return "ATTRIBUTE", self._attributes[text]
-        return ("ATTRIBUTE", Opaque(text)) if head else ("ANGLED", body)
+    def _is_short_name(self, word: str, previous: str, offset: int, host: _Host) -> bool:
+        """In its own regions, a dialect may leave its name off its ops."""
+        if previous == "RESULTS":
+            return True
+        if host.skimmer is None or previous not in _ENDS_AN_OP or word in _GOES_ON:
+            return False
+        is_first_on_line = self.text[max(offset - 400, 0) : offset].rstrip(" \t").endswith("\n")
+        return is_first_on_line and len(self.open_brackets) == host.depth
 
-    def _until_closed(self, opener: str, offset: int) -> str:
-        start, depth = self.position, 1
-        if opener == "<" and (flat := _FLAT_BODY.match(self.text, start, self.end)):
-            self.position = flat.end()
-            return flat[1]
-        for mark in _BRACKETS[opener].finditer(self.text, start, self.end):
-            if mark[0] == opener:
-                depth += 1
-                self._require_depth(depth, offset)
-            elif mark[0] in (">", ")"):
-                depth -= 1
-                if not depth:
-                    self.position = mark.end()
-                    return self.text[start : mark.start()]
-        raise TextError(f"the '{opener}' of '{abbreviated(self.text[offset:start])}' is never closed")
-
-    def _require_depth(self, depth: int, offset: int) -> None:
-        if depth > self.limits.nesting:
-            message = self.limits.refusal("nesting", f"brackets nest {depth} deep")
-            raise TextError(message, offset, "limit-exceeded")
-
-    def _type(self, text: str) -> Type:
-        if text not in self._types:
-            self._types[text] = parse_type(text, self.aliases.types)
-        return self._types[text]
-
-    def _define_type(self, name: str, offset: int) -> None:
-        found = _TOKEN.match(self.text, self.position, self.end)
-        assert found and found.lastgroup
-        kind, self.position = found.lastgroup, found.end()
-        is_typelike = kind in ("flat_type", "bare_type", "bracketed")
-        terminal, type = self._decode(kind, found[kind], found.start(kind)) if is_typelike else (kind, None)
-        if terminal != "TYPE" or type is None:
-            raise TextError(f"expected a type after {name} =")
-        self.aliases.define_type(name, offset, type)
-
-    def _resource(self, name: str, text: str) -> Callable[[Type], Attribute]:
-        def decode(type: Type) -> Attribute:
-            if not isinstance(type, TensorType):
-                raise TextError(f"a tensor constant needs a tensor type, not {type}", label="invalid-constant")
-            digits = self._blobs().get(name.strip('"'))
-            # A blob starts with its alignment, in four bytes.
-            return Elided(type, text) if digits is None else parse_hex(digits, type, skip=4)
-
-        return decode
-
-    def _blobs(self) -> dict[str, str]:
-        """The hex digits of each entry in this program's `{-# dialect_resources ... #-}`."""
-        if self._found_blobs is None:
-            start = self.text.find("{-#", self.start, self.end)
-            self._found_blobs = dict(_BLOB.findall(self.text, start, self.end)) if start >= 0 else {}
-        return self._found_blobs
+    def _full_name(self, name: str, offset: int, host: _Host) -> str:
+        if not is_known_dialect(host.name) and name not in ("return", "module"):
+            return f"{host.name.partition('.')[0]}.{name}"
+        if name == "call" and host.name not in ("func.func", "builtin.module"):
+            message = f"MLIR knows `call` only right inside a function, not in {host.name}"
+            self.remarks.append(Remark(message, (Edit(offset, offset + len(name), "func.call"),)))
+        return SHORT_NAMES.get(name, name)
 
 
-def _stray_fault(char: str) -> str:
-    if char == '"':
-        return "this string is not closed on its line"
-    if char == "\x1b":
-        return "the text holds a terminal's colour codes; save it without colour"
-    hint = {"\u201c": '"', "\u201d": '"', "\u2212": "-", "\u2013": "-", "\u00d7": "x", "\u2192": "->"}.get(char)
-    return f"unexpected character {char!r}" + (f"; write {hint} in its place" if hint else "")
+def _has_no_adapter(name: str, offset: int) -> bool:
+    twin = twin_name(name, ADAPTERS)
+    if name in GENERIC_ONLY:
+        form = f'"{name}"(operands) ({{regions}}) {{attributes}} : (types) -> types'
+        raise TextError(f"{name} has no syntax of its own; write it in generic form, as {form}", offset)
+    return twin not in ADAPTERS

@@ -3,17 +3,32 @@
 import binascii
 import math
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
-from .attributes import Dense, DenseArray, Number
-from .diagnostics import abbreviated, counted
+from .attributes import Attribute, Dense, DenseArray, Number, Opaque
+from .diagnostics import Edit, abbreviated, counted
 from .errors import TextError
+from .limits import Limits, byte_count
 from .numbers import DECIMAL, is_decimal, is_integer, read_integer
+from .remarks import Remark, number_remarks
 from .rounding import round_to_float
 from .type_parser import parse_type
-from .types import F64, I64, MOST_NUMPY_AXES, Array, ElementType, ScalarType, TensorType, Type, shape_text
+from .types import (
+    F64,
+    I1,
+    I64,
+    MOST_NUMPY_AXES,
+    Array,
+    ElementType,
+    OpaqueType,
+    ScalarType,
+    TensorType,
+    Type,
+    shape_text,
+)
 
 _ELEMENT = re.compile(r"[^\s,\[\]()]+")
 _WITHOUT_PUNCTUATION = str.maketrans(",[]()", "     ")
@@ -21,6 +36,7 @@ _WITHOUT_PUNCTUATION = str.maketrans(",[]()", "     ")
 _are_short_integers = re.compile(r"(?:-?[0-9]{1,20}+,)*+").fullmatch
 _are_decimals = re.compile(rf"(?:{DECIMAL},)*+").fullmatch
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "-1": True}
+_SPARSE = re.compile(r"\s*+(\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\]|[^\[\],]++)\s*+,(.*)", re.DOTALL)
 _HEX_PIECE = 1 << 16
 
 
@@ -70,10 +86,68 @@ def parse_number(text: str, type: Type | None) -> Number | bool:
     return Number(int(value) if (type.is_integer if type else is_integer(text)) else float(value), type)
 
 
-def parse_array(body: str) -> DenseArray:
+def parse_sparse(body: str, type: Type, limits: Limits) -> Dense:
+    """`body` lists the indices of the elements that are not zero, and then their values."""
+    tensor = _constant_type(type)
+    shape, dtype = tensor.static_shape, tensor.element.dtype
+    if not body.strip():
+        return _frozen(tensor, np.zeros((), dtype))
+    if not (parts := _SPARSE.fullmatch(body)):
+        raise _invalid("a sparse constant is a list of indices, a comma, and their values")
+    listed, values = parts[1], parts[2].strip()
+    rows = max(listed.count("[") - 1, 0)
+    count = rows or (len(_ELEMENT.findall(listed)) if len(shape) == 1 or "[" in listed else 1)
+    indices = parse_dense(listed, TensorType((count, len(shape)) if rows or "[" not in listed else (count,), I64)).array
+    indices, values_type = indices.reshape(count, indices.size // max(count, 1)), tensor.with_shape((count,))
+    data = parse_hex(values[3:-1], values_type) if values.startswith('"0x') else parse_dense(values, values_type)
+    if count and (indices.shape[1] != len(shape) or ((indices < 0) | (indices >= shape)).any()):
+        raise _invalid(f"an index of the sparse constant is not that of an element of {tensor}")
+    size = math.prod(max(size, 1) for size in shape) * dtype.itemsize
+    if size > limits.memory:
+        message = limits.refusal("memory", f"the sparse constant needs {byte_count(size)}")
+        raise TextError(message, label="limit-exceeded")
+    whole = np.zeros(shape, dtype)
+    if count:
+        flat = np.ravel_multi_index(tuple(indices.T), shape) if shape else np.zeros(count, np.intp)
+        places, firsts = np.unique(flat, return_index=True)  # as in MLIR, the first of equal indices counts
+        whole.reshape(-1)[places] = data.array[firsts]
+    return _frozen(tensor, whole)
+
+
+def dense_remarks(body: str, offset: int, constant: Dense) -> Iterator[Remark]:
+    type = constant.type
+    if type.size == 0 and type.rank > 1 and "".join(body.split()) == "[]":
+        yield Remark(f"MLIR does not read [] as a {type}", (Edit(offset, offset + len(body), ""),))
+    count = constant.data.size * (2 if type.element.kind == "complex" else 1)
+    yield from number_remarks(body, offset, type.element.storage, count)
+
+
+def hex_remarks(span: tuple[int, int], constant: Dense) -> Iterator[Remark]:
+    start, end = span
+    if constant.type.element is I1 and end - start != 2 * constant.data.size and constant.type.size:
+        edit = Edit(start, end, constant.data.tobytes().hex())
+        yield Remark("MLIR now wants a byte for each i1 in a hex constant, not a bit", (edit,))
+
+
+def array_remarks(body: str, offset: int, array: Attribute) -> Iterator[Remark]:
+    if not isinstance(array, DenseArray):
+        return
+    name, _, listed = body.partition(":")
+    if array.element is not I1:
+        yield from number_remarks(listed, offset + len(name) + 1, array.element, len(array.values))
+    elif "0" in listed or "1" in listed:
+        spelt = " " + ", ".join(str(value).lower() for value in array.values)
+        yield Remark(
+            "MLIR wants true and false in an array of i1", (Edit(offset + len(name) + 1, offset + len(body), spelt),)
+        )
+
+
+def parse_array(body: str) -> DenseArray | Opaque:
     """`body` stands between the angle brackets of `array<...>`."""
     name, colon, listed = body.partition(":")
-    element = parse_type(name, {})
+    element = parse_type(name.strip(), {})
+    if isinstance(element, OpaqueType):
+        return Opaque(f"array<{body}>")
     if not isinstance(element, ScalarType) or element.kind == "complex":
         raise _invalid(f"an array cannot hold {element}")
     elements = [text.strip() for text in listed.split(",")] if colon else []

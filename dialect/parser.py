@@ -1,274 +1,138 @@
-"""Parse text into programs, with lark's LALR parser and an inline transformer."""
+"""Parse text into programs. After a fault, each function is read again by itself."""
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
-from typing import Any
-
-import lark
-from lark import Token
 
 from .assembly import assemble
-from .attributes import UNIT, Attribute, Dense, Elided, Opaque, Symbol
-from .diagnostics import Diagnostic, abbreviated, counted
+from .diagnostics import Diagnostic, abbreviated
 from .errors import TextError
 from .foreign import foreign_format
 from .garbage import no_garbage_collection
-from .items import Cursor, Group, Item, tensor_constant, use_of
-from .lexer import Lexer
+from .lexer import Lexer, Terminal
 from .limits import DEFAULT_LIMITS, TOO_DEEP, Limits
-from .literals import parse_number
-from .pretty import ADAPTERS, add_attributes
-from .pretty_regions import read_unknown_op
-from .program import Operation, Program, Region, Value
+from .patterns import NAME
+from .program import Operation, Program, Region
+from .remarks import Remark
 from .source import Source
-from .spellings import FLAGS
-from .types import FunctionType
+from .strings import STRING
+from .syntax import parse_operations
 
-_SHORT_NAMES = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
-_RESULT = re.compile(r"(%[\w$.\-]+)(?:\s*:\s*([0-9]+))?")
-_WORDS = {"true": True, "false": False, "unit": UNIT}
-_MOST_UNTYPED_RESULTS = 256  # of an op in an unknown syntax, beyond those whose types its text may list
-_EXPECTED = {
-    "RPAR": "')'",
-    "RSQB": "']'",
-    "RBRACE": "'}'",
-    "MORETHAN": "'>'",
-    "COMMA": "','",
-    "COLON": "':'",
-    "EQUAL": "'='",
-    "ARROW": "'->'",
-    "LPAR": "'('",
-    "LBRACE": "'{'",
-    "VALUE": "a value",
-    "TYPE": "a type",
-    "QUOTED_OP": "an op",
-    "TENSOR_LITERAL": "an attribute",
-    "WORD": "a name",
-    "REGION_START": "a region",
-}
+_PIECE = re.compile(
+    rf'^[ \t]*+(?:(?P<function>"?func\.func\b)|(?P<module>"?(?:builtin\.)?module\b)|sdy\.mesh\b|[#!]{NAME}\s*=)',
+    re.MULTILINE,
+)
+_BRACE = re.compile(rf"{STRING}|//[^\n]*+|[{{}}]")
+_STARTS = ("RESULTS", "OP", "QUOTED_OP", "ALIAS_DEFINITION")
 
 
 @no_garbage_collection()
 def parse_source(source: Source, limits: Limits = DEFAULT_LIMITS) -> tuple[list[Program], list[Diagnostic]]:
-    """The programs that parse, and one diagnostic for each that does not."""
+    """The programs, an error for each part that does not parse, and a warning for each spelling that MLIR refuses."""
     if refusal := foreign_format(source.text):
         return [], [source.diagnose(0, 1, "foreign-format", refusal)]
     programs: list[Program] = []
     diagnostics = []
     for start, end in source.sections():
-        lexer = Lexer(source.text, start, end, limits)
-        try:
-            programs += _parse(lexer, source)
-        except TextError as error:
-            offset = lexer.last_offset if error.offset is None else error.offset
-            diagnostics.append(source.diagnose(offset, 1, error.label, error.message))
+        own, faults, remarks = _parse_section(source, start, end, limits)
+        programs += own
+        for fault in faults:
+            offset = fault.offset or 0
+            diagnostics.append(source.diagnose(offset, source.word_length(offset), fault.label, fault.message))
+        diagnostics += [_not_mlir(remark, source) for remark in remarks]
     return programs, diagnostics
 
 
-def _parse(lexer: Lexer, source: Source) -> list[Program]:
+def _parse_section(
+    source: Source, start: int, end: int, limits: Limits
+) -> tuple[list[Program], list[TextError], list[Remark]]:
+    lexer = Lexer(source.text, start, end, limits)
+    faults: list[TextError] = []
     try:
-        parsed: Any = _parser().parse(lexer)
-        return assemble(
-            [operation for operation in parsed if operation],
-            source,
-            {**lexer.aliases.attributes, **lexer.aliases.types},
-        )
-    except lark.UnexpectedToken as error:
-        raise _unexpected(error, lexer) from None
+        try:
+            programs = assemble(parse_operations(lexer, lexer.tokens()), source, lexer.aliases.defined)
+        except TextError as error:
+            first = error.at(lexer.last_offset)
+            lexer = Lexer(source.text, start, end, limits)
+            programs, faults = _salvage(lexer, source, first)
+        return programs, faults, lexer.all_remarks(is_fragment=bool(faults) or any(p.is_fragment for p in programs))
     except RecursionError:
         message = TOO_DEEP
     except MemoryError:
         message = "the machine has no more memory; a lower --max-file-size refuses such a file before it is read"
-    raise TextError(message, label="limit-exceeded")
+    return [], [TextError(message, lexer.last_offset, "limit-exceeded")], []
 
 
-def _unexpected(error: lark.UnexpectedToken, lexer: Lexer) -> TextError:
-    token = error.token
-    if token.type == "$END" and lexer.open_brackets:
-        offset = lexer.open_brackets[-1]
-        return TextError(f"the text ends before this '{lexer.text[offset]}' is closed", offset)
-    if token.type == "_BLOCK_LABEL":
-        return TextError(f"unexpected {abbreviated(token)}; a region of StableHLO has one block", lexer.last_offset)
-    found = "end of the text" if token.type == "$END" else f"'{abbreviated(str(token))}'"
-    expected = [name for terminal, name in _EXPECTED.items() if terminal in error.expected]
-    hint = f"; expected {' or '.join(expected)}" if 0 < len(expected) <= 4 else ""
-    return TextError(f"unexpected {found}{hint}", lexer.last_offset)
+def _not_mlir(remark: Remark, source: Source) -> Diagnostic:
+    edits = tuple(sorted(dict.fromkeys(remark.edits)))
+    offset, length = remark.span or (edits[0].start, edits[0].end - edits[0].start or 1)
+    help = None
+    if edits and remark.span is None and edits[0].end > edits[0].start and edits[0].text not in remark.message:
+        help = f"write {abbreviated(edits[0].text)}" + (f"; there are {len(edits)} such places" * (len(edits) > 1))
+    return source.diagnose(offset, length, "not-mlir", remark.message, severity="warning", help=help, edits=edits)
 
 
-class _Terminals(lark.lexer.Lexer):
-    """Lets lark draw tokens from a `Lexer`, which it is given in place of the text."""
-
-    def __init__(self, configuration: object) -> None:
-        pass
-
-    def lex(self, lexer: Lexer) -> Iterator[Token]:  # type: ignore[override]
-        return lexer.tokens()
-
-
-@cache
-def _parser() -> lark.Lark:
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return lark.Lark(grammar, parser="lalr", lexer=_Terminals, transformer=_Builder())
-
-
-def _result_groups(results: Token | None) -> list[tuple[str, int | None, int]]:
-    """The name, count and offset of each group in `%a, %b:2 =`."""
-    if results is None:
-        return []
-    start = results.start_pos or 0
-    groups = [(m[1], int(m[2][:20]) if m[2] else None, start + m.start()) for m in _RESULT.finditer(results)]
-    for name, count, offset in groups:
-        if count == 0:
-            raise TextError(f"{name} cannot name 0 results", offset)
-    return groups
-
-
-def _room_for_types(item: Item) -> int:
-    """At least as many as it holds."""
-    return len(item) if isinstance(item, Token) else len(item.value) if item.type == "(" else 0
-
-
-def _apply_signature(op: Operation, groups: list[tuple[str, int | None, int]], type: FunctionType) -> Operation:
-    if len(type.inputs) != len(op.operands):
-        operands, types = counted(len(op.operands), "operand"), counted(len(type.inputs), "operand type")
-        raise TextError(f"{op.name} has {operands} but {types}", op.offset)
-    op.operand_types = type.inputs
-    if op.name == "arith.constant" and isinstance(op.attributes.get("value"), Dense | Elided):
-        op.name = "stablehlo.constant"
-    named = sum(count or 1 for _, count, _ in groups)
-    if groups and named != len(type.outputs):
-        types = counted(len(type.outputs), "result type")
-        raise TextError(f"{op.name} has {types}, but the text names {counted(named, 'result')}", groups[0][2])
-    names = [
-        (name if count is None else f"{name}#{i}", offset) for name, count, offset in groups for i in range(count or 1)
-    ]
-    names = names or [(f"%unnamed.{op.offset}#{i}", op.offset) for i in range(len(type.outputs))]
-    op.results = [Value(name, result, offset) for (name, offset), result in zip(names, type.outputs, strict=True)]
-    return op
-
-
-class _Builder(lark.Transformer[Token, Any]):
-    """One method for each rule of the grammar."""
-
-    def start(self, children: list[Any]) -> list[Any]:
-        return children
-
-    values = regions = start
-
-    def alias(self, children: list[Any]) -> None:
-        define, attribute = children
-        define.value(attribute)
-
-    def results(self, children: list[Any]) -> Any:
-        return children[0] if children else None
-
-    properties = trailing = results
-
-    def generic(self, children: list[Any]) -> Operation:
-        results, name, operands, properties, regions, trailing, type, location = children
-        op = Operation(name.value, name.start_pos, len(name), list(map(use_of, operands)))
-        for attributes in (properties, trailing):
-            add_attributes(op, attributes.value if attributes else {})
-        for group in regions:
-            if group.type == "dictionary" and group.value:
-                raise TextError("expected a region, found attributes", group.start_pos)
-            op.regions.append(group.value or Region([], []))
-        op.location = None if location is None else location.value.text
-        return _apply_signature(op, _result_groups(results), type)
-
-    def pretty(self, children: list[Any]) -> Operation:
-        results, name, items = children
-        op = Operation(_SHORT_NAMES.get(name.value, name.value), name.start_pos, len(name))
-        if items and items[-1].type == "LOCATION":
-            op.location = items.pop().value.text
-        groups = _result_groups(results)
-        adapter = ADAPTERS.get(op.name)
-        if adapter is None:
-            op.is_opaque = True
-            named = sum(count or 1 for _, count, _ in groups)
-            if named > _MOST_UNTYPED_RESULTS + sum(map(_room_for_types, items)):
-                raise TextError(f"the text names {named} results of {op.name}, but gives them no types", op.offset)
-            return _apply_signature(op, groups, read_unknown_op(items, op, named))
-        cursor = Cursor(items, op.name, op.offset)
+def _salvage(lexer: Lexer, source: Source, first: TextError) -> tuple[list[Program], list[TextError]]:
+    """The functions that can be read, in their modules, and the fault of each other one."""
+    text, (start, end) = source.text, lexer.section
+    pieces = list(_PIECE.finditer(text, start, end))
+    if first.label == "limit-exceeded" or sum(bool(piece["function"]) for piece in pieces) < 2:
+        return [], [first]
+    top: list[Operation] = []
+    modules = [(-1, top)]  # each that is open, with the depth of braces outside it
+    faults: list[TextError] = []
+    depth, position, is_first_found = 0, start, False
+    for piece, piece_end in zip(pieces, [*(piece.start() for piece in pieces[1:]), end], strict=True):
+        for brace in _BRACE.finditer(text, position, piece.start()):
+            depth += (brace[0] == "{") - (brace[0] == "}")
+            if depth == modules[-1][0] >= 0:
+                modules.pop()
+        lexer.position, lexer.end = piece.start(), piece_end
         try:
-            type = adapter(cursor, op)
+            operations = parse_operations(lexer, _one_op(lexer, is_module=bool(piece["module"])))
+            position = lexer.position
         except TextError as error:
-            raise error.at(op.offset) from None
-        cursor.finish()
-        return _apply_signature(op, groups, type)
+            operations, position = [], piece.start() if piece["module"] else _past_function(piece, piece_end)
+            if not (piece["module"] and error.is_cut):
+                faults.append(error.at(lexer.last_offset))
+                is_first_found |= first.is_cut or piece.start() <= (first.offset or 0) <= piece_end + len(piece[0])
+                if not piece["function"]:  # what follows may rest on it
+                    break
+        if piece["module"]:
+            operations = operations or [Operation("builtin.module", piece.start(), regions=[Region([], [])])]
+        modules[-1][1].extend(operations)
+        if piece["module"]:
+            modules.append((depth, operations[0].regions[0].operations if operations[0].regions else []))
+    try:
+        programs = assemble(top, source, lexer.aliases.defined)
+    except TextError:
+        programs = []
+    for program in programs:
+        program.is_partial = True
+    return programs, faults if is_first_found else [first, *faults]
 
-    def items(self, children: list[Any]) -> list[Any]:
-        """Written as a recursion, since lark's own repetition makes a tree for each item."""
-        if not children:
-            return []
-        earlier: list[Any] = children[0]
-        earlier.append(children[1])
-        return earlier
 
-    def group(self, children: list[Any]) -> Group:
-        return Group(str(children[0]), children[1], children[0].start_pos)
+def _one_op(lexer: Lexer, *, is_module: bool) -> Iterator[Terminal]:
+    """The terminals of the next op, or of a module with nothing in it. `lexer.position` is left at what follows."""
+    depth = 0
+    for count, token in enumerate(lexer.tokens()):
+        if count and not depth and (token.type in _STARTS or token.type == "RBRACE"):
+            lexer.position = token.start_pos or 0
+            return
+        yield token
+        depth = len(lexer.open_brackets)
+        if is_module and depth == 1 and (token.type == "REGION_START" or _is_last(token, lexer)):
+            lexer.position = token.start_pos or 0
+            yield lexer.terminal("RBRACE", "}", lexer.position, lexer.position)
+            return
 
-    def region(self, children: list[Any]) -> Group:
-        brace, arguments, *operations = children
-        return Group("region", Region(arguments, operations), brace.start_pos)
 
-    block = start
-    braces = results
+def _is_last(token: Terminal, lexer: Lexer) -> bool:
+    """A brace at the end of a piece opens a region, though no op follows to show it."""
+    return token.type == "LBRACE" and not _BRACE.sub("", lexer.text[lexer.position : lexer.end]).strip()
 
-    def argument(self, children: list[Any]) -> Value:
-        name, type, *location = children
-        return Value(str(name), type.value, name.start_pos, location=location[0].value.text if location else None)
 
-    def function_type(self, children: list[Any]) -> FunctionType:
-        if len(children) == 1:
-            signature: FunctionType = children[0].value
-            return signature
-        inputs, outputs = children
-        return FunctionType(inputs, (outputs.value,) if isinstance(outputs, Token) else outputs)
-
-    def types(self, children: list[Any]) -> tuple[Any, ...]:
-        return tuple([token.value for token in children])
-
-    def dictionary(self, children: list[Any]) -> Group:
-        brace, *entries = children
-        attributes: dict[str, Attribute] = {}
-        for key, value in entries:
-            if key.value in attributes:
-                raise TextError(f"the attribute {key.value} is given twice", key.start_pos)
-            attributes[key.value] = value
-        return Group("dictionary", attributes, brace.start_pos)
-
-    def entry(self, children: list[Any]) -> tuple[Token, Attribute]:
-        key, value = children
-        if value is None or value is UNIT:
-            value = True if key.value in FLAGS else UNIT
-        return key, value
-
-    def nested(self, children: list[Any]) -> Any:
-        return children[0].value
-
-    def number(self, children: list[Any]) -> Attribute:
-        number, type = children
-        try:
-            return parse_number(number.value, None if type is None else type.value)
-        except TextError as error:
-            raise error.at(number.start_pos) from None
-
-    def tensor(self, children: list[Any]) -> Attribute:
-        return tensor_constant(children[0], children[1].value)
-
-    def sequence(self, children: list[Any]) -> Attribute:
-        return tuple(children)
-
-    def atom(self, children: list[Any]) -> Any:
-        (token,) = children
-        match token.type:
-            case "WORD":
-                return _WORDS.get(token.value, Opaque(token.value))
-            case "SYMBOL":
-                return Symbol(token.value)
-            case "ALIAS":
-                return token.value()
-        return token.value
+def _past_function(piece: re.Match[str], end: int) -> int:
+    """Its braces may not pair up, so the closing one is told by its indentation."""
+    indent = len(piece[0]) - len(piece[0].lstrip())
+    closing = re.compile(rf"^[ \t]{{0,{indent}}}\}}", re.MULTILINE).search(piece.string, piece.end(), end)
+    return closing.end() if closing else end

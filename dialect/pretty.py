@@ -122,37 +122,28 @@ plain_form(
 )
 
 
-@adapter("constant", "arith.constant")
+@adapter("constant")
 def _constant(items: Cursor, op: Operation) -> FunctionType:
     if items.sees("("):
         items.inside("(").finish()
         return signature(items, op)
     add_attributes(op, items.dictionary())
-    if op.name == "arith.constant" and not items.sees("TENSOR_LITERAL"):
-        return _scalar_constant(items)
     return FunctionType((), (tensor_value(items, op),))
 
 
-def _scalar_constant(items: Cursor) -> FunctionType:
-    """`arith.constant 1 : index` or `arith.constant true`, which only ops out of scope can use."""
-    if items.accept("WORD") is not None:
-        return FunctionType((), (I1,))
-    items.expect("NUMBER")
-    items.expect("COLON")
-    return FunctionType((), (items.type(),))
-
-
 def tensor_value(items: Cursor, op: Operation) -> Type:
-    literal = items.expect("ALIAS") if items.sees("ALIAS") else items.expect("TENSOR_LITERAL")
-    if literal.type == "ALIAS":
-        value = literal.value()
+    if items.sees("ALIAS"):
+        offset, value = items.offset, items.expect("ALIAS").value()
+        if not isinstance(value, Dense | Elided):
+            raise TextError(f"{op.name} needs a tensor constant", offset)
+        type: Type = value.type
     else:
+        literal = items.expect("TENSOR_LITERAL")
         items.expect("COLON")
-        value = tensor_constant(literal, items.type())
-    if not isinstance(value, Dense | Elided):
-        raise TextError(f"{op.name} needs a tensor constant", literal.start_pos)
+        type = items.type()
+        value = tensor_constant(literal, type)
     add_attributes(op, {"value": value})
-    return value.type
+    return type
 
 
 @adapter("compare")

@@ -1,7 +1,7 @@
-"""Adapters for the pretty forms of the dialects that appear beside StableHLO: chlo, Shardy's hints and check."""
+"""Adapters for the pretty forms of the dialects that appear beside StableHLO: chlo and the interpreter's probes."""
 
 from . import pretty_others  # noqa: F401  (its adapters register themselves)
-from .attributes import Attribute, DenseArray, Opaque
+from .attributes import DenseArray
 from .items import Cursor
 from .literals import parse_number
 from .pretty import (
@@ -13,10 +13,9 @@ from .pretty import (
     read_keywords,
     short_signature,
     signature,
-    tensor_value,
 )
 from .program import Operation
-from .types import F64, I32, UI32, FunctionType
+from .types import I32, UI32, FunctionType
 
 plain_form(
     """chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.bessel_i1e chlo.conj chlo.cosh chlo.digamma
@@ -61,55 +60,6 @@ def _top_k(items: Cursor, op: Operation) -> FunctionType:
     read_keywords(inner, op, {"k": ("k", read_i64)})
     inner.finish()
     return short_signature(items, op)
-
-
-@adapter("sdy.sharding_constraint", "sdy.reshard")
-def _sharding_constraint(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = [items.value()]
-    op.attributes["sharding"] = Opaque(f"#sdy.sharding<{items.expect('ANGLED').value}>")
-    return short_signature(items, op)
-
-
-@adapter("sdy.sharding_group")
-def _sharding_group(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = [items.value()]
-    items.expect_key("group_id")
-    add_attributes(op, {"group_id": read_i64(items), **items.dictionary()})
-    items.expect("COLON")
-    return FunctionType((items.type(),), ())
-
-
-def _f64(items: Cursor) -> Attribute:
-    return parse_number(items.expect("NUMBER").value, F64)
-
-
-_CHECK_KEYWORDS: dict[str, tuple[str, Reader]] = {
-    "tolerance": ("tolerance", _f64),
-    "min_ulp_difference": ("min_ulp_difference", read_i64),
-    "max_ulp_difference": ("max_ulp_difference", read_i64),
-}
-
-
-@adapter("check.expect_eq", "check.expect_almost_eq", "check.expect_close")
-def _check(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = items.values()
-    read_keywords(items, op, _CHECK_KEYWORDS)
-    add_attributes(op, items.dictionary())
-    items.expect("COLON")
-    types = items.types()
-    read_keywords(items, op, _CHECK_KEYWORDS)
-    add_attributes(op, items.dictionary())
-    return FunctionType(types * len(op.operands) if len(types) == 1 else types, ())
-
-
-@adapter("check.expect_eq_const", "check.expect_almost_eq_const")
-def _check_constant(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = [items.value()]
-    items.expect("COMMA")
-    type = tensor_value(items, op)
-    read_keywords(items, op, _CHECK_KEYWORDS)
-    add_attributes(op, items.dictionary())
-    return FunctionType((type,), ())
 
 
 _PROBE_KEYWORDS: dict[str, tuple[str, Reader]] = {

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from lark import Token
 
-from . import pretty_guests  # noqa: F401  (its adapters register themselves)
-from .attributes import DenseArray, Opaque
+from . import pretty_guests, pretty_producers  # noqa: F401  (their adapters register themselves)
+from .attributes import DenseArray
 from .errors import TextError
 from .items import Cursor, Group, Item, use_of
-from .pretty import adapter, add_attributes, signature
+from .op_names import twin_name
+from .pretty import ADAPTERS, adapter, add_attributes, signature
 from .program import Operation, Region, Value
 from .types import I64, UNKNOWN, FunctionType, TensorType, scalar_tensor
 
@@ -91,7 +92,9 @@ def _applied_region(applied: Item, type: FunctionType, location: str | None) -> 
     scalar = scalar_tensor(type.inputs[0].element)
     # The offset keeps these names apart from the user's.
     lhs, rhs, result = (Value(f"%{role}.{offset}", scalar, offset) for role in ("lhs", "rhs", "result"))
-    combine = Operation(name, offset, len(name), [lhs, rhs], (scalar, scalar), [result], location=location)
+    combine = Operation(
+        twin_name(name, ADAPTERS), offset, len(name), [lhs, rhs], (scalar, scalar), [result], location=location
+    )
     return Region([lhs, rhs], [combine, Operation("stablehlo.return", offset, len(name), [result], (scalar,))])
 
 
@@ -113,42 +116,16 @@ def _while(items: Cursor, op: Operation) -> FunctionType:
     return FunctionType(types, types)
 
 
-@adapter("sdy.mesh")
-def _mesh(items: Cursor, op: Operation) -> FunctionType:
-    op.attributes["sym_name"] = items.expect("SYMBOL").value
-    items.expect("EQUAL")
-    op.attributes["mesh"] = Opaque(f"#sdy.mesh<{items.expect('ANGLED').value}>")
-    add_attributes(op, items.dictionary())
-    return _NO_VALUES
-
-
-@adapter("sdy.manual_computation")
-def _manual_computation(items: Cursor, op: Operation) -> FunctionType:
-    op.operands = items.listed("(", Cursor.value)
-    for key in ("in_shardings", "out_shardings"):
-        items.expect_key(key)
-        shardings = items.listed("[", lambda inner: f"<{inner.expect('ANGLED').value}>")
-        op.attributes[key] = Opaque(f"#sdy.sharding_per_value<[{', '.join(shardings)}]>")
-    items.expect_key("manual_axes")
-    axes = ", ".join(f'"{axis}"' for axis in items.expect("dictionary").value)
-    op.attributes["manual_axes"] = Opaque(f"#sdy<manual_axes{{{axes}}}>")
-    op.regions = [items.region(items.listed("(", Cursor.argument))]
-    return signature(items, op)
-
-
 def read_unknown_op(items: list[Item], op: Operation, result_count: int) -> FunctionType:
-    """Take what any syntax shows: the values used, the regions, and the values that it declares for them."""
+    """Take what any syntax shows: the values that it names, and its regions."""
     flat = list(_flattened(items))
+    op.operands = [use_of(item) for item in flat if isinstance(item, Token) and item.type == "VALUE"]
     op.regions = [item.value for item in flat if item.type == "region"]
-    declared: list[Value] = []
-    for item, following in zip(flat, [*flat[1:], None], strict=False):
-        if isinstance(item, Token) and item.type == "VALUE":
-            is_bound = following is not None and following.type == "EQUAL"
-            (declared if is_bound else op.operands).append(use_of(item))
-    if op.regions:
+    if not op.regions and any(item.type == "EQUAL" for item in flat):
+        op.regions = [Region([], [])]
+    for region in op.regions:
         # Whether `%x : T` uses a value or declares one is the op's own secret, so its regions may see either.
-        declared, op.operands = declared + op.operands, []
-        op.regions = [Region(region.arguments, region.operations, declared) for region in op.regions]
+        region.mentioned = [replace(value) for value in op.operands] + region.mentioned
     return FunctionType((UNKNOWN,) * len(op.operands), (UNKNOWN,) * result_count)
 
 

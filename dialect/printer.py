@@ -130,7 +130,7 @@ def attribute_text(attribute: Attribute) -> str:
         case str():
             return quoted(attribute)
         case Symbol(name):
-            return "@" + _name_text(name)
+            return "@" + (name if "::@" in name else _name_text(name))
         case Number(value, None):
             return float_text(value) if isinstance(value, float) else str(value)
         case Number(value, ScalarType(is_integer=True) as type):
@@ -148,22 +148,23 @@ def attribute_text(attribute: Attribute) -> str:
             return f"dense<{_dense_text(data, type.element.storage) if type.size else ''}> : {type}"
         case Elided(type, text):
             return f"{text} : {type}"
-        case Enum(kind, value):
-            return f"#stablehlo<{kind} {value}>"
+        case Enum(kind, value, dialect):
+            return f"#{dialect}<{kind} {value}>"
         case Record(name, fields):
-            listed = ", ".join(f"{key} = {_field_text(value)}" for key, value in fields.items() if value != ())
+            shown = {key: value for key, value in fields.items() if value != () or name.startswith("chlo.")}
+            listed = ", ".join(f"{key} = {_field_text(value)}" for key, value in shown.items())
             return f"#{name}<{'raw ' if name == 'stablehlo.conv' else ''}{listed}>"
         case Opaque(text):
             return text
         case tuple():
             return f"[{', '.join(map(attribute_text, attribute))}]"
         case dict():
-            entries = (_entry_text(key, attribute[key]) for key in sorted(attribute))
+            entries = (entry_text(key, attribute[key]) for key in sorted(attribute))
             return f"{{{', '.join(entries)}}}"
     return str(attribute)
 
 
-def _entry_text(key: str, value: Attribute) -> str:
+def entry_text(key: str, value: Attribute) -> str:
     if value is UNIT or (value is True and key in UNIT_FLAGS):
         return _name_text(key)
     return f"{_name_text(key)} = {attribute_text(value)}"

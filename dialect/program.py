@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .attributes import Attribute
-from .diagnostics import Diagnostic, Severity
+from .diagnostics import Diagnostic, Edit, Severity
 from .locations import origin_of
 from .source import Source
 from .types import FunctionType, Type
@@ -35,7 +35,7 @@ class Operation:
     regions: list["Region"] = field(default_factory=list)
     location: str | None = None
     operand_offsets: tuple[int, ...] = ()
-    is_opaque: bool = False  # written in a custom syntax that the parser can only skim
+    is_opaque: bool = False  # its syntax can only be skimmed, or its types are beyond the standard
 
     @property
     def result_types(self) -> tuple[Type, ...]:
@@ -46,7 +46,9 @@ class Operation:
 class Region:
     arguments: list[Value]
     operations: list[Operation]
-    mentioned: list[Value] = field(default_factory=list)  # by the custom syntax of an op out of scope
+    # Other dialects' regions have more: values that a custom syntax or a later block defines, and those blocks' ops.
+    mentioned: list[Value] = field(default_factory=list)
+    second_block: int | None = None  # the offset of its label
 
     @property
     def terminator(self) -> Operation | None:
@@ -120,6 +122,8 @@ class Program:
     functions: dict[str, Function]
     aliases: dict[str, Attribute]
     offset: int = 0
+    is_fragment: bool = False  # the text has bare ops, and the reader put them in a function
+    is_partial: bool = False  # some of its functions do not parse, and are left out
 
     def diagnose(
         self,
@@ -130,11 +134,14 @@ class Program:
         severity: Severity = "error",
         help: str | None = None,
         span: tuple[int, int] | None = None,
+        edits: tuple[Edit, ...] = (),
     ) -> Diagnostic:
         """A diagnostic at the op's name, or at `span`: an offset and a length."""
         origin = origin_of(operation.location, self.aliases)
         offset, length = span or (operation.offset, operation.length)
-        return self.source.diagnose(offset, length, label, message, severity=severity, help=help, origin=origin)
+        return self.source.diagnose(
+            offset, length, label, message, severity=severity, help=help, origin=origin, edits=edits
+        )
 
     def place(self, operation: Operation) -> str:
         """`file:line:column`, and the user's own file and line where the text has them."""

@@ -21,7 +21,10 @@ def round_to_float(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
             return values.astype(dtype, copy=False)
         if values.dtype.itemsize > 2 and values.dtype != np.float32:
             values = _to_odd_f32(_to_odd_f64(values))
-        return values.astype(np.float32, copy=False).astype(dtype)
+        values = values.astype(np.float32, copy=False)
+        if dtype.name == "float8_e8m0fnu":  # ml_dtypes before 0.7 rounds up whatever is above the least value
+            values = np.where((values > 0) & (values < 1.5 * 2.0**-127), np.float32(2.0**-127), values)
+        return values.astype(dtype)
 
 
 _NATIVE = frozenset(np.dtype(code).type for code in "?bBhHiIlLqQefd")

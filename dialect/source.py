@@ -5,11 +5,12 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
-from .diagnostics import Diagnostic, Severity, excerpt
+from .diagnostics import Diagnostic, Edit, Severity, excerpt
 
 _SEPARATOR = "// -----"
 _STRETCH = 1 << 14
 _LINE_END = re.compile(r"[^\S\n]*+(?:\n|\Z)")
+_WORD = re.compile(r'[%@#!^]?[\w$.\-]++|"[^"\n]*+"')
 _LONGEST_MESSAGE = 2000  # a type may list thousands of scales
 
 
@@ -54,6 +55,11 @@ class Source:
             return ""
         return self.text[starts[number - 1] : starts[number] - 1 if number < len(starts) else None]
 
+    def word_length(self, offset: int) -> int:
+        """Of the name, number or string that starts here."""
+        word = _WORD.match(self.text, offset, offset + 200)
+        return len(word[0]) if word else 1
+
     def diagnose(
         self,
         offset: int,
@@ -64,8 +70,10 @@ class Source:
         severity: Severity = "error",
         help: str | None = None,
         origin: str | None = None,
+        edits: tuple[Edit, ...] = (),
     ) -> Diagnostic:
         line, column = self.place(offset)
+        end_line, end_column = self.place(max(offset, min(offset + length, len(self.text))))
         if len(message) > _LONGEST_MESSAGE:
             message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 2 :]}"
         return Diagnostic(
@@ -75,7 +83,10 @@ class Source:
             file=self.name,
             line=line,
             column=column,
+            end_line=end_line,
+            end_column=end_column,
             help=help,
             origin=origin,
             _excerpt=excerpt(self.text, offset - column + 1, offset, length, line),
+            _edits=edits,
         )

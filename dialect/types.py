@@ -102,6 +102,7 @@ class QuantizedType:
     max: int
     dimension: int | None = None
     arithmetic: str = "standard"  # in which ops compute on it. The text never says: a run chooses
+    is_spelt_ui: bool = False  # MLIR tells `ui8` storage from `u8`, and wants its constants in another type
     kind: Kind = field(default="quantized", init=False)
     is_integer: bool = field(default=False, init=False)
 
@@ -160,10 +161,20 @@ ElementType: TypeAlias = ScalarType | QuantizedType
 
 
 @dataclass(frozen=True, repr=False)
+class Bounds:
+    """`#stablehlo.bounds<?, 4>`: the greatest size of each `?` that has one."""
+
+    sizes: Shape
+
+    def __repr__(self) -> str:
+        return f"#stablehlo.bounds<{shape_text(self.sizes)[1:-1]}>"
+
+
+@dataclass(frozen=True, repr=False)
 class TensorType:
     shape: Shape
     element: ElementType
-    encoding: str = field(default="", compare=False)  # bounds or sparsity, which change no value
+    encoding: Bounds | str = field(default="", compare=False)  # it changes no value
 
     @property
     def rank(self) -> int:
@@ -172,12 +183,10 @@ class TensorType:
     @property
     def bounds(self) -> Shape:
         """The greatest size that each axis can have, or None where nothing limits a `?`."""
-        name, _, listed = self.encoding.partition("<")
-        limits = listed[:-1].split(",") if name == "#stablehlo.bounds" else []
-        if len(limits) != self.rank:
+        if not isinstance(self.encoding, Bounds) or len(self.encoding.sizes) != self.rank:
             return self.shape
-        pairs = zip(self.shape, limits, strict=True)
-        return tuple(int(limit) if size is None and limit.strip().isdecimal() else size for size, limit in pairs)
+        pairs = zip(self.shape, self.encoding.sizes, strict=True)
+        return tuple([bound if size is None else size for size, bound in pairs])
 
     @property
     def is_static(self) -> bool:
@@ -212,10 +221,27 @@ class TupleType:
 
 
 @dataclass(frozen=True, repr=False)
-class OpaqueType:
-    """A type that holds no tensor that qreduce can compute on: a token, a buffer, another dialect's type."""
+class FutureType(TupleType):
+    """What an asynchronous op will give. It equals no tuple, but runs as one."""
 
-    text: str
+    def __repr__(self) -> str:
+        return f"!stablehlo.future<{', '.join(map(str, self.elements))}>"
+
+
+@dataclass(frozen=True, repr=False)
+class OpaqueType:
+    """A type that holds no tensor that qreduce can compute on: a token, a buffer, another dialect's type.
+
+    Only its dialect knows which spellings are one type, so two are equal if their `key`, such as `memref`, is.
+    """
+
+    text: str = field(compare=False)
+    key: str = ""
+    lack: str = field(default="", compare=False)  # why no StableHLO op takes this builtin type
+    is_unchecked: bool = field(default=False, compare=False)  # MLIR's StableHLO ops take it, but the standard's do not
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", self.key or self.text)
 
     def __repr__(self) -> str:
         return self.text
@@ -227,8 +253,9 @@ class FunctionType:
     outputs: tuple["Type", ...]
 
     def __repr__(self) -> str:
-        outputs = str(self.outputs[0]) if len(self.outputs) == 1 else types_text(self.outputs)
-        return f"{types_text(self.inputs)} -> {outputs}"
+        outputs = types_text(self.outputs)
+        is_bare = len(self.outputs) == 1 and not outputs.startswith("((")
+        return f"{types_text(self.inputs)} -> {outputs[1:-1] if is_bare else outputs}"
 
 
 Type: TypeAlias = TensorType | TupleType | OpaqueType | ScalarType | QuantizedType

@@ -1,6 +1,6 @@
 """Small programs for the lints: each of the six ops with regions, set up to combine `count` terms."""
 
-from support import region, tensor
+from support import region, scalar_constant, tensor
 
 import qreduce
 
@@ -11,7 +11,7 @@ OPS = (*WITH_INIT, "scatter", "all_reduce", "reduce_scatter")
 
 
 def labels(text, **options):
-    return [found.label for found in qreduce.verify(text, **options)]
+    return [found.label for found in qreduce.verify(text, **options) if found.label != "not-mlir"]
 
 
 def quant(storage, zero_point=0, scale=0.5, expressed="f32"):
@@ -68,7 +68,7 @@ def program(op, count, element, accumulator=None, *, reducer="add", init=0, sour
         [
             f"func.func @main({'%in' if '%x =' in ''.join(before) else '%x'}: {argument}{indices}) -> {result} {{",
             *lines,
-            f"%init = stablehlo.constant dense<{init}> : {start}",
+            f"%init = {scalar_constant(init, element)}",
             f"%inits = stablehlo.reshape %init : ({start}) -> {tensor([1], element)}",
             f'%r = "stablehlo.{op}"{line} -> {result}',
             f"return %r : {result}",

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,11 +23,20 @@ def region(op, element):
     return f"{{ ^bb0(%a: {type}, %b: {type}):\n %c = stablehlo.{op} %a, %b : {type}\n stablehlo.return %c : {type} }}"
 
 
+def scalar_constant(value, element):
+    """As MLIR spells it. A quantized `value` is the stored one."""
+    if stored := re.match(r"!quant.uniform<u?i?(\d+)", element):
+        sign = "ui" if "<ui" in element else "i"
+        return f"stablehlo.constant() {{value = dense<{value}> : tensor<{sign}{stored[1]}>}} : () -> tensor<{element}>"
+    is_whole_float = re.match(r"b?f\d", element) and re.fullmatch(r"-?\d+", str(value))
+    return f"stablehlo.constant dense<{value}{'.0' if is_whole_float else ''}> : tensor<{element}>"
+
+
 def fold(count, element, accumulator=None, op="add", init="0"):
     """A program that reduces `count` elements. `init` is the stored value."""
     accumulator = accumulator or element
     return f"""func.func @main(%x: {tensor([count], element)}) -> tensor<{accumulator}> {{
-  %init = stablehlo.constant dense<{init}> : tensor<{element}>
+  %init = {scalar_constant(init, element)}
   %r = "stablehlo.reduce"(%x, %init) ({region(op, accumulator)}) {{dimensions = array<i64: 0>}}
     : ({tensor([count], element)}, tensor<{element}>) -> tensor<{accumulator}>
   return %r : tensor<{accumulator}>

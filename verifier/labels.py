@@ -51,12 +51,18 @@ _OWN = [
     _entry(
         "syntax",
         "The text follows MLIR's grammar, in generic or pretty form.",
-        "Nothing else in a program can be checked until it parses. Reading goes on at the next `// -----`.",
+        "Nothing else in a function can be checked until it parses. Reading goes on at the next function.",
         (_PROGRAM, "%x, %one", "%x,, %one"),
     ),
     _entry(
+        "not-mlir",
+        "MLIR's parser reads the text too. This is a warning.",
+        "The standard's grammar, and older text, have spellings that MLIR refuses, so that no compiler takes the file.",
+        (_PROGRAM.replace("i8", "f32").replace("<1>", "<1.0>"), "dense<1.0>", "dense<1>"),
+    ),
+    _entry(
         "invalid-type",
-        "Each type is one that StableHLO has.",
+        "Each type is well formed, and each that a StableHLO op takes or gives is one that StableHLO has.",
         "An integer has 1, 2, 4, 8, 16, 32 or 64 bits, and a size is a number or `?`.",
         (_IOTA, "i32", "i33"),
     ),
@@ -99,13 +105,13 @@ _OWN = [
     _entry(
         "misplaced-op",
         "Functions stand in a module, and ops in a function.",
-        "Only a function can be run.",
+        "Only a function can be run. A file with no function at all is a fragment, and is checked as one.",
         (_IOTA, "func.func @main() {\n", "%stray = stablehlo.iota dim = 0 : tensor<4xi32>\nfunc.func @main() {\n"),
     ),
     _entry(
         "unknown-op",
-        "A name in the stablehlo, func or check dialect is one that the dialect has.",
-        "Such a name is a misspelling, not an op of another dialect.",
+        "A name in the func or check dialect is one that it has, and a stablehlo name is no near miss of a known one.",
+        "Such a name is a misspelling. A stablehlo name far from all others may be new, and gets unchecked-op.",
         (_PROGRAM, "stablehlo.add", "stablehlo.addd"),
     ),
     _entry(
@@ -165,7 +171,7 @@ _OWN = [
     ),
     _entry(
         "invalid-sharding",
-        "The body of sdy.manual_computation has the op's types, split over one mesh as the shardings say.",
+        "A sharding fits its mesh and its tensor, and a manual part has the types that the shardings give.",
         "Each device gets an equal part of each operand.",
         (_SHARDED, "%part: tensor<2xi8>", "%part: tensor<4xi8>"),
     ),

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from ..dialect.assembly import function_of
 from ..dialect.diagnostics import Diagnostic
+from ..dialect.errors import TextError
 from ..dialect.program import TERMINATORS, Function, Operation, Program, Region
+from ..dialect.shardings import parse_sharding
 from ..dialect.types import types_text
 from ..spec.registry import op_class
 from .operations import unknown_op_fault
@@ -20,7 +22,10 @@ def top_level_faults(program: Program) -> Iterator[Diagnostic]:
         elif op_class(operation) or operation.name in TERMINATORS:
             help = "put it in a function, such as func.func @main() { ... }"
             yield program.diagnose(operation, "misplaced-op", f"{operation.name} stands outside a function", help=help)
-        elif operation.name != "sdy.mesh":
+        elif operation.name == "sdy.mesh":
+            if isinstance(fault := parse_sharding("mesh", operation.attributes.get("mesh")), TextError):
+                yield program.diagnose(operation, "invalid-sharding", fault.message)
+        else:
             yield unknown_op_fault(operation, program)
 
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from ..dialect.assembly import lookup_name
+from ..dialect.assembly import ISOLATED, lookup_name
 from ..dialect.diagnostics import Diagnostic
 from ..dialect.program import Operation, Program, Region, Value
 from ..dialect.types import UNKNOWN, TensorType, Type
@@ -24,6 +24,7 @@ class _Scopes:
         self.found: list[Diagnostic] = []
         self.defined: set[Value] = set()
         self.missing: set[str] = set()
+        self.outside: list[tuple[Operation, dict[str, Value]]] = []  # each op around, with the names that it hides
 
     def check(self, region: Region, owner: Operation, visible: dict[str, Value]) -> None:
         """`visible` holds the names that the region may not define again, and is left as it was found."""
@@ -33,8 +34,10 @@ class _Scopes:
         for operation in region.operations:
             self._check_uses(operation)
             for inner in operation.regions:
-                may_shadow = op_class(operation) is None or operation.name == "sdy.manual_computation"
+                may_shadow = op_class(operation) is None or operation.name in ISOLATED
+                self.outside.append((operation, visible))
                 self.check(inner, operation, {} if may_shadow else visible)
+                self.outside.pop()
             self._define(operation.results, operation, visible)
         while len(visible) > outer_count:
             visible.popitem()
@@ -75,6 +78,9 @@ class _Scopes:
         return {lookup_name(value.name): value for value in reversed(values)}
 
     def _why_undefined(self, use: Value) -> str:
+        for operation, visible in reversed(self.outside):
+            if operation.name in ISOLATED and lookup_name(use.name) in visible:
+                return f"{use.name} is defined outside {operation.name}, whose body sees only its own arguments"
         definition = self._definitions.get(lookup_name(use.name))
         if definition is None:
             return f"{use.name} is not defined"

@@ -1,9 +1,11 @@
 """The walk over a program that applies every check."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from ..dialect.attributes import Number
 from ..dialect.diagnostics import Diagnostic
+from ..dialect.op_names import is_known_dialect
 from ..dialect.program import TERMINATORS, Operation, Program, Region
 from ..spec.companions.parallel import ManualComputation
 from ..spec.op import Op
@@ -11,6 +13,7 @@ from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid
 from ..spec.registry import op_class
 from .operations import operation_faults, unknown_op_fault
 from .quantized_types import QuantizedTypes
+from .result_types import stated_types, with_right_types
 from .structure import function_faults, terminator_faults, top_level_faults
 from .values import value_faults
 
@@ -27,10 +30,15 @@ def verify_program(program: Program, given: DeclaredGrid = UNKNOWN_GRID) -> list
         found += types.faults(function)
         if function.body is not None:
             found += value_faults(function.body, function.operation, program)
-            found += walk.faults(function.body, grid)
+            found += walk.faults(function.body, grid, function.body)
     if outside := [operation for operation in program.operations if _is_foreign_code(operation)]:
-        found += value_faults(Region([], outside), outside[0], program)
-        found += walk.faults(Region([], outside), UNKNOWN_GRID)
+        names = {value.name for operation in outside for value in operation.results}  # a module has no order
+        uses = [value for operation in Region([], outside).walk() for value in operation.operands]
+        region = Region([], outside, [value for value in uses if value.name in names])
+        found += value_faults(region, outside[0], program)
+        found += walk.faults(region, UNKNOWN_GRID, region)
+    if program.is_partial:  # it may be one of those that do not parse
+        found = [diagnostic for diagnostic in found if diagnostic.label != "undefined-function"]
     return sorted(dict.fromkeys(found), key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 
@@ -52,17 +60,16 @@ def _grid_faults(program: Program) -> Iterator[Diagnostic]:
 
 def _is_foreign_code(operation: Operation) -> bool:
     """A top-level op of another dialect, such as its kind of function, whose regions can be checked like ours."""
-    if operation.name.partition(".")[0] in ("func", "stablehlo", "sdy") or op_class(operation):
-        return False
-    return not any(inner.name == "func.func" for region in operation.regions for inner in region.walk())
+    return not is_known_dialect(operation.name)
 
 
 class _Walk:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._valid: set[object] = set()
+        self._uses_in = cache(stated_types)
 
-    def faults(self, region: Region, grid: DeclaredGrid) -> list[Diagnostic]:
+    def faults(self, region: Region, grid: DeclaredGrid, function: Region) -> list[Diagnostic]:
         found: list[Diagnostic] = []
         for operation in region.operations:
             if operation.name in TERMINATORS:
@@ -71,18 +78,19 @@ class _Walk:
             if kind is None:
                 found.append(unknown_op_fault(operation, self.program))
             elif not (operation.attributes or operation.regions or kind.reads_operand_values):
-                found += self._faults_of_types(kind, operation, grid)
+                if faults := self._faults_of_types(kind, operation, grid):
+                    found += with_right_types(faults, kind(operation, self.program, grid), self._uses_in(function))
             else:
                 op = kind(operation, self.program, grid)
                 faults = operation_faults(op)
-                found += faults
+                found += faults and with_right_types(faults, op, self._uses_in(function))
                 if isinstance(op, ManualComputation):
                     is_valid = not any(fault.severity == "error" for fault in faults)
                     inner_grid = DeclaredGrid(1, op.mesh.size) if is_valid else UNKNOWN_GRID
             for inner in operation.regions:
                 if kind is not None and inner.operations:
                     found += terminator_faults(inner, operation, (kind.terminator,), self.program)
-                found += self.faults(inner, inner_grid)
+                found += self.faults(inner, inner_grid, function)
         return found
 
     def _faults_of_types(self, kind: type[Op], operation: Operation, grid: DeclaredGrid) -> list[Diagnostic]:

@@ -127,9 +127,7 @@ class Sampler:
                 from_bits(x, type.element.storage) if x.size else x.astype(type.element.dtype)
                 for x, type in zip(bits, self.types, strict=False)
             ]
-            return Sample(
-                [x.reshape(t.static_shape) for x, t in zip(arguments, self.types, strict=True)], [AIMED]
-            )
+            return Sample([x.reshape(t.static_shape) for x, t in zip(arguments, self.types, strict=True)], [AIMED])
 
         return map(sample, itertools.product(*ranges))
 

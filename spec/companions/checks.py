@@ -18,12 +18,8 @@ from ..quantization import to_expressed
 from ..signature import ANY, BOOLEAN, INTEGER, Tensor, Tensors
 from ..traits import OPAQUE
 from .control_flow import KEEPS_ITS_TYPES, Identity
+from .library_calls import CUSTOM_CALL_ATTRIBUTES
 from .rules import require, same_type
-
-_CUSTOM_CALL_ATTRIBUTES = (
-    *("call_target_name", "has_side_effect", "backend_config", "api_version", "called_computations"),
-    *("operand_layouts", "result_layouts", "output_operand_aliases"),
-)
 
 
 class Check(Op):
@@ -59,16 +55,23 @@ class Check(Op):
 
 class _AlmostEqual(Check):
     tolerance: Any = AnyNumber("i3", default=1e-4)
+    atol = AnyNumber("i4", default=0.0)  # IREE's two
+    rtol = AnyNumber("i5", default=0.0)
+
+    @property
+    def least_margin(self) -> float:
+        return float(self.atol if "atol" in self.operation.attributes else self.tolerance)
 
     @property
     def demand(self) -> str:
-        return f"within {self.tolerance:g}"
+        return f"within {self.least_margin:g}" + (f" + {self.rtol:g} * |expected|" if self.rtol else "")
 
     def agree(self, actual: Array, expected: Array, element: ElementType) -> Any:
         if element.expressed.kind != "float":
             return super().agree(actual, expected, element)
         one, other = (to_expressed(values, element).astype(np.float64) for values in (actual, expected))
-        return (one == other) | (np.isnan(one) & np.isnan(other)) | (np.abs(one - other) <= self.tolerance)
+        is_near = np.isfinite(other) & (np.abs(one - other) <= self.least_margin + self.rtol * np.abs(other))
+        return (one == other) | (np.isnan(one) & np.isnan(other)) | is_near
 
 
 class _Close(Check):
@@ -105,7 +108,7 @@ class _AgainstConstant(Check):
         return super().evaluate([operands[0], self.value.array], execution)
 
 
-_CALLED = {"ignored_attributes": _CUSTOM_CALL_ATTRIBUTES}
+_CALLED = {"ignored_attributes": CUSTOM_CALL_ATTRIBUTES}
 _CHECKS: dict[str, tuple[tuple[type[Check], ...], dict[str, Any]]] = {
     "check.expect_eq": ((Check,), {}),
     "check.expect_eq_const": ((_AgainstConstant,), {}),
@@ -128,11 +131,24 @@ for _name, (_bases, _members) in _CHECKS.items():
     require(_check, check_types=same_type("actual expected"))
 
 
+class AllTrue(Op, name="check.expect_all_true"):
+    """Stops the run if an element is zero."""
+
+    traits = OPAQUE
+    operand = Tensor("i1", BOOLEAN | INTEGER)
+
+    def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
+        if len(zeros := np.argwhere(widen(operands[0], self.operand.element.storage) == 0)):
+            count = f"{len(zeros)} of {operands[0].size} elements are not true"
+            raise CheckFailed(f"{count}; the first is at {zeros[0].tolist()}")
+        return []
+
+
 class ShapeAssertion(Op, name="stablehlo.custom_call@shape_assertion"):
     """Refuses arguments whose sizes break what an export assumed of its `?` sizes."""
 
     traits = OPAQUE
-    ignored_attributes = _CUSTOM_CALL_ATTRIBUTES
+    ignored_attributes = CUSTOM_CALL_ATTRIBUTES
 
     condition = Tensor("i1", BOOLEAN, rank=0)
     sizes = Tensors("i2", INTEGER, rank=0)

@@ -95,9 +95,6 @@ def test_a_separator_is_found_at_any_distance_from_a_comment(gap):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (b"ML\xefR\x0dMLIR20.0\x00\x01", "MLIR bytecode"),
-        (b"// dumped\nHloModule m\n", "HLO text"),
-        (b"%add (x: f32[]) -> f32[] {\n  %x = f32[] parameter(0)\n}", "HLO text"),
         (b"{ lambda ; a:f32[3]. let b:f32[3] = neg a in (b,) }", "jaxpr"),
         (b"\x93NUMPY\x01\x00", "--input"),
         (b"\x1c\x00\x00\x00TFL3\x00\x00\x12\x00", "binary file"),

@@ -83,7 +83,7 @@ def test_a_files_name_is_not_taken_for_a_clean_program(name):
 
 
 def test_the_rest_is_checked_around_an_op_out_of_scope():
-    line = "%f = stablehlo.fft %x, type = RFFT, length = [4] : (tensor<4xf32>) -> tensor<3xcomplex<f32>>\n  %init ="
+    line = "%f = stablehlo.custom_call @mine(%x) : (tensor<4xf32>) -> tensor<3xf32>\n  %init ="
     text = fold(4, "f32", "f16", init="0.0").replace("%init =", line)
     found = [(entry.severity, entry.label) for entry in qreduce.verify(text)]
     assert found == [("warning", "unchecked-op"), ("error", "reduce_c6")]
