@@ -58,38 +58,12 @@ FUNCTIONS = {
     if issubclass(op, Arithmetic) and op.label in REFERENCES | ON_COMPLEX and "@" not in op.name
 }
 
-SIZES = [
-    5e-324,
-    1e-300,
-    1e-40,
-    1e-20,
-    1e-8,
-    0.3,
-    0.5,
-    1 - 1e-7,
-    1,
-    1 + 1e-7,
-    1.4616321,
-    1.9999,
-    2.6,
-    math.pi,
-    7.5,
-    19.9,
-]
-SIZES += [20.1, 26.5, 89, 103, 709.9, 740, 1024.2, 1e8 + 0.5, 1e20, 3e38, 1e155, MOST]
+SIZES = [5e-324, 1e-300, 1e-40, 1e-20, 1e-8, 0.3, 0.5, 1 - 1e-7, 1, 1 + 1e-7, 1.4616321, 1.9999, 2.6, math.pi, 7.5]
+SIZES += [19.9, 20.1, 26.5, 89, 103, 709.9, 740, 1024.2, 1e8 + 0.5, 1e20, 3e38, 1e155, MOST]
 REALS = [sign * size for size in SIZES for sign in (1, -1)]
 COMPLEXES = [1e-20 + 1e-30j, -1e-12 + 1e-12j, -5e-9 + 1e-4j, -0.4 + 0.8j, -1 + 1e-20j, 1 - 1e-9j, 1e-9 + 1j, 0.3 - 2j]
-COMPLEXES += [
-    -3 - 0.5j,
-    1e-9 + math.pi * 1j,
-    89 + 1j,
-    -100 + 2j,
-    710 + 0.8j,
-    -720 + 1j,
-    1024.2 + 1j,
-    2 - 710j,
-    1e30 + 2j,
-]
+COMPLEXES += [-3 - 0.5j, 1e-9 + math.pi * 1j, 89 + 1j, -100 + 2j, 710 + 0.8j, -720 + 1j, 1024.2 + 1j, 2 - 710j]
+COMPLEXES += [1e30 + 2j]
 EXTREMES = [1.5e308 + 1.5e308j, -1e200 + 1e190j, 3e-320 - 4e-320j, 2e30 + 2e30j]  # too large for a periodic function
 EXTREMES += [-3 - 4e17j, 1 - 3e30j]
 PERIODIC = ("cosh", "cosine", "exp2", "exponential", "exponential_minus_one", "logistic", "sine", "sinh", "tan", "tanh")
