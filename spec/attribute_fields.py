@@ -3,15 +3,19 @@
 from abc import abstractmethod
 from typing import TypeVar
 
+import numpy as np
+
 from ..dialect.attributes import Attribute, Dense, DenseArray, Elided, Enum, Number, Opaque, Record, Symbol
 from ..dialect.diagnostics import abbreviated
 from ..dialect.printer import attribute_text
+from ..dialect.shardings import MeshAxes
 from ..dialect.types import F32, I1, I32, I64, Array, ScalarType
 from .signature import Field, Malformed, Owner
 
 T = TypeVar("T")
 
 _MOST_UNWRITTEN = 1 << 12  # entries; a splat can declare any size, and the verifier must not allocate it
+_MOST_DEVICES = 1 << 16  # of a mesh, for the same reason
 
 
 class AttributeField(Field[T]):
@@ -155,6 +159,15 @@ class PerAxisFlags(PerAxis):
 class Matrix(AttributeField[Array]):
     ranks: tuple[int, ...] = (2,)
     description = "a 2-dimensional constant of i64"
+
+    def read(self, op: Owner) -> Array:
+        """Groups of processes may be given as the axes of a mesh."""
+        if self.name != "replica_groups" or not isinstance(axes := self._find(op), MeshAxes):
+            return super().read(op)
+        try:
+            return np.array(axes.groups(op.program, _MOST_DEVICES), np.int64)
+        except ValueError as fault:
+            raise Malformed(f"replica_groups names no groups: {fault}") from None
 
     def decode(self, attribute: Attribute) -> Array | None:
         array = _small_array(attribute, I64)

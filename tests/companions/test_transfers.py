@@ -80,3 +80,27 @@ def test_a_root_is_a_position_in_its_group():
 def test_the_members_must_name_one_root_among_them(roots):
     with pytest.raises(qreduce.InputError, match="same roots, from 0 to 2"):
         with_roots(BROADCAST, "i8", roots)
+
+
+def on_a_mesh(axes):
+    mesh = ", ".join(f'#stablehlo.mesh_axis<name = "{name}", size = 2>' for name in "xy")
+    names = ", ".join(f'#stablehlo.axis_ref<name = "{name}">' for name in axes)
+    groups = f"#stablehlo.replica_group_mesh_axes<mesh = #stablehlo.mesh<axes = [{mesh}]>, axes = [{names}]>"
+    gathered, future = "tensor<?xi8>", "!stablehlo.future<tensor<?xi8>>"
+    return f"""func.func @main(%x: tensor<1xi8>) -> {gathered} {{
+      %future = "stablehlo.async_start"(%x) ({{ ^bb0(%own: tensor<1xi8>):
+        %all = "stablehlo.all_gather"(%own) {{all_gather_dim = 0, replica_groups = {groups}}}
+          : (tensor<1xi8>) -> {gathered}
+        stablehlo.return %all : {gathered} }}) : (tensor<1xi8>) -> {future}
+      %done = "stablehlo.async_done"(%future) : ({future}) -> {gathered}
+      return %done : {gathered} }}"""
+
+
+@pytest.mark.parametrize(("axes", "group"), [("x", [1, 3]), ("y", [0, 1]), ("yx", [0, 2, 1, 3])])
+def test_an_asynchronous_collective_over_the_axes_of_a_mesh(axes, group):
+    assert qreduce.run(on_a_mesh(axes), [[0], [1], [2], [3]], replicas=4)[0][1].tolist() == group
+
+
+def test_groups_over_an_axis_that_the_mesh_lacks():
+    (found,) = qreduce.verify(on_a_mesh("z"))
+    assert found.label == "all_gather_i3" and '"z"' in found.message

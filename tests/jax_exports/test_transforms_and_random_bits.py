@@ -60,3 +60,22 @@ def test_random_bits_are_those_of_xla(algorithm):
     with jax.enable_x64():
         text, expected = jax.jit(bits).lower(state).as_text(), jax.tree.leaves(jax.jit(bits)(state))
     assert [ours.tolist() for ours in qreduce.run(text, state)] == [theirs.tolist() for theirs in expected]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "rhs", "sizes"),
+    [
+        (((([2], [2]), ([0], [1])), [1], [0]), (3, 2, 4, 5), [[1, 0, 2], [2, 2, 0]]),
+        (((([], []), ([], [])), [1], [0]), (2, 3), [[1, 2], [4, 0]]),
+        (((([1], [1]), ([0], [0])), [1], []), (2, 4, 5), [[1, 0, 2], [2, 1, 1]]),
+        (((([2, 0], [0, 1]), ([], [])), [0], []), (4, 2, 3), [[1, 1], [0, 2], [2, 0], [1, 0]]),
+        (((([2], [1]), ([0], [0])), [0], []), (2, 4, 5), [1, 1]),
+    ],
+)
+def test_ragged_dot(numbers, rhs, sizes):
+    def product(lhs, rhs, sizes):
+        return lax.ragged_dot_general(lhs, rhs, sizes, lax.RaggedDotDimensionNumbers(*numbers))
+
+    arguments = X, np.random.default_rng(1).standard_normal(rhs, np.float32), np.int32(sizes)
+    assert "chlo.ragged_dot" in jax.jit(product).trace(*arguments).lower(lowering_platforms=("tpu",)).as_text()
+    assert_agrees("tpu", product, *arguments)
