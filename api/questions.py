@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..analysis.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
+from ..dialect.deadline import timed
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..queries import orders as ordering
@@ -19,6 +20,7 @@ from .module import Module, Text
 from .running import only_executable
 
 
+@timed
 def orders(
     module: Module | Text,
     *arguments: object,
@@ -35,6 +37,7 @@ def orders(
     return ordering.orders(executable, arguments, Tolerance(rtol, atol), limits)
 
 
+@timed
 def judge(
     module: Module | Text,
     *arguments: object,
@@ -60,6 +63,7 @@ def judge(
     return judging.judge(executable, arguments, claim, limits, assumptions, arithmetic)
 
 
+@timed
 def diff(
     first: Module | Text,
     second: Module | Text,

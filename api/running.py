@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from ..dialect.deadline import timed
 from ..dialect.errors import InputError, InvalidProgram
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.program import Function, Program
@@ -16,6 +17,7 @@ from ..verifier.verify import declared_grid
 from .module import Module, Text, given_grid, parse, violations
 
 
+@timed
 def run(
     module: Module | Text,
     *arguments: object,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from ..dialect.deadline import timed
 from ..dialect.errors import Error
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.types import Array
@@ -18,6 +19,7 @@ from .running import executables
 T = TypeVar("T")
 
 
+@timed
 def trace(
     module: Module | Text,
     *arguments: object,
@@ -39,6 +41,7 @@ def trace(
     return _observed(programs, arguments, options, "trace", lambda: observer.values)
 
 
+@timed
 def stats(
     module: Module | Text,
     *arguments: object,

@@ -26,6 +26,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{0,12}\.?[0-9]{1,9}", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds, such as 30 or 0.5")
+    return float(text)
+
+
 def _size(text: str) -> int:
     match = _SIZE.fullmatch(text)
     size = int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper())) if match else 0
@@ -45,10 +51,21 @@ def add_limits(parser: argparse.ArgumentParser, *, reading_only: bool = False) -
             metavar="SIZE" if is_size else "N",
             help=f"{_LIMITS[field]} (default: {byte_count(default) if is_size else default})",
         )
+    if not reading_only:
+        add_time_limit(group)
+
+
+def add_time_limit(parser: "argparse._ActionsContainer") -> None:
+    """cli/main.py holds the command to it."""
+    parser.add_argument(
+        "--max-seconds", type=_seconds, metavar="S", help="the time for the command (default: no limit)"
+    )
 
 
 def limits_of(options: argparse.Namespace) -> Limits:
-    given = {field: getattr(options, f"max_{field}") for field in _LIMITS if hasattr(options, f"max_{field}")}
+    given = {
+        field: getattr(options, f"max_{field}") for field in (*_LIMITS, "seconds") if hasattr(options, f"max_{field}")
+    }
     return dataclasses.replace(DEFAULT_LIMITS, **given)
 
 

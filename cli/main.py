@@ -12,9 +12,10 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 
 from .. import __version__
+from ..dialect.deadline import within
 from ..dialect.diagnostics import printable_lines
 from ..dialect.errors import CheckFailed, Deadlock, Error, InvalidProgram
-from ..dialect.limits import DEFAULT_LIMITS
+from ..dialect.limits import DEFAULT_LIMITS, Limits
 from .status import COULD_NOT, FOUND, status_of
 
 # A command's module has a docstring, `EXAMPLE`, `add_arguments(parser)` and `execute(options) -> int`.
@@ -77,7 +78,7 @@ def _execute(arguments: list[str]) -> int:
     if getattr(options, "max_nesting", 0) > DEFAULT_LIMITS.nesting:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_STACK))
     try:
-        status: int = options.execute(options)
+        status: int = within(Limits(seconds=getattr(options, "max_seconds", None)), lambda: options.execute(options))
         return status
     except InvalidProgram as error:
         print(error, file=sys.stderr)

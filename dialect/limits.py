@@ -1,7 +1,8 @@
-"""Bounds on the size of a job. Each is checked before the work that it bounds."""
+"""Bounds on the size of a job. Each but that on time is checked before the work that it bounds."""
 
+import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 from .errors import InputError, LimitExceeded
 
@@ -19,18 +20,27 @@ class Limits:
     loop_steps: int = 200_000
     processes: int = 4096
     memory: int = 16 * GIB
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
         for field, bound in vars(self).items():
+            if field == "seconds":
+                continue
             if not isinstance(bound, Integral) or bound < 1:
                 raise InputError(f"the limit {field} must be a positive integer, not {bound!r}")
             object.__setattr__(self, field, int(bound))
+        if self.seconds is not None:
+            if not isinstance(self.seconds, Real) or not 0 < self.seconds < math.inf:
+                raise InputError(f"the limit seconds must be a positive number or None, not {self.seconds!r}")
+            object.__setattr__(self, "seconds", float(self.seconds))
 
     def refusal(self, field: str, what: str) -> str:
         """Say that `what` is past a limit, and how to raise that limit."""
         bound = getattr(self, field)
         shown = byte_count(bound) if field in ("file_size", "memory") else f"{bound:,}"
         flag = "--max-" + field.replace("_", "-")
+        if field == "seconds":
+            return f"{what}, past the time limit of {bound:g} s; raise it with {flag}"
         return f"{what}, past the {field.replace('_', ' ')} limit of {shown}; raise it with {flag}"
 
     def require(self, field: str, amount: int, what: str) -> None:

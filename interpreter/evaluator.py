@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..dialect.deadline import TimeUp
 from ..dialect.errors import CheckFailed, Error, InputError, LimitExceeded, Unsupported
 from ..dialect.limits import Limits
 from ..dialect.program import Function, Region, Value
@@ -22,7 +23,7 @@ from .deferred import checked_op, typed
 from .instructions import Instruction
 from .kernels.products import sum_of_products
 from .kernels.registry import kernel_of
-from .kernels.scalars import on_scalars
+from .loops import loop
 from .memory import OUT_OF_MEMORY, SMALL, Memory, bytes_of
 from .options import Options
 from .plan import Plan
@@ -142,6 +143,9 @@ class Frame:
                     results = op.outside_every_group(operands) if arrival is None else (yield arrival)
             except (*_PLACELESS, MemoryError) as error:
                 raise _placed(error, op) from None
+            except TimeUp as stop:
+                stop.place = stop.place or f"{op.program.place(op.operation)}: {op.name}: "
+                raise
             for i, result in enumerate(instruction.results):
                 values[result] = results[i] = results[i] if instruction.is_postponed else typed(results[i], result, op)
             if size >= SMALL or instruction.is_postponed:
@@ -164,23 +168,22 @@ class Frame:
         return options.uses_kernels and self.depth + DEEPEST_INLINED <= options.limits.call_depth
 
     def _control(self, op: Control, operands: list[Datum], instruction: Instruction) -> Coroutine:
-        steps, has_open_sizes, is_unwatched = op.steps(operands, self), instruction.is_deferred, self._is_unwatched
+        has_open_sizes, is_unwatched = instruction.is_deferred, self._is_unwatched
+        if isinstance(op, While) and is_unwatched and not has_open_sizes:
+            return (yield from loop(op, operands, self, self.plan, self.invoke))
+        steps = op.steps(operands, self)
         answer: Any = None
-        quick = self._on_scalars(op) if isinstance(op, While) and is_unwatched and not has_open_sizes else {}
         while True:
             try:
                 request = steps.send(answer)
             except StopIteration as stop:
                 return list(stop.value)
-            if isinstance(request, Invoke) and request.callee in quick:
-                scalars = quick[request.callee](*[argument[()] for argument in request.arguments])
-                answer = list(map(np.asarray, scalars))
-            elif isinstance(request, Invoke):
+            if isinstance(request, Invoke):
                 if has_open_sizes and isinstance(request.callee, Region):
                     list(map(typed, request.arguments, request.callee.arguments, repeat(op)))
                 callee = self.invoke(request)
                 if is_unwatched:
-                    self._hand_over(instruction, operands, request)
+                    self._hand_over(instruction, operands)
                 answer = yield callee
             elif isinstance(request, Launch):
                 answer = self.launch(request)
@@ -189,23 +192,13 @@ class Frame:
             else:
                 answer = yield sharing(op, request)
 
-    def _hand_over(self, instruction: Instruction, operands: list[Datum], request: Invoke) -> None:
+    def _hand_over(self, instruction: Instruction, operands: list[Datum]) -> None:
         """Let go of what only the callee still needs, so that it can update that in place."""
-        op = instruction.op
-        if isinstance(op, If | Case):
+        if isinstance(instruction.op, Caller):
+            operands.clear()
+        elif isinstance(instruction.op, If | Case):
             for value in instruction.last_uses:
                 self.values.pop(value, None)
-        elif isinstance(op, Caller) or (isinstance(op, While) and request.callee is op.body):
-            operands.clear()
-            if isinstance(request.arguments, list):  # a loop takes its next state from the answer
-                request.arguments.clear()
-
-    def _on_scalars(self, op: While) -> dict[Region | Function, Computation]:
-        """The regions of a loop that compute only on scalars, which need no frame if nobody counts their ops."""
-        if self.options.observers or not all(isinstance(type, TensorType) for type in op.operand_types):
-            return {}
-        bodies = {region: self.plan.scalar_program(region) for region in op.operation.regions}
-        return {region: on_scalars(body, self.values) for region, body in bodies.items() if body}
 
 
 def _result_bytes(op: Op) -> int:

@@ -15,6 +15,7 @@ from qreduce.dialect.types import SCALAR_TYPES
 from qreduce.files.extras import is_installed
 from qreduce.interpreter import fusion
 from qreduce.interpreter.kernels import chains, functions, primitives, reduce, tiling, totals
+from qreduce.interpreter.native import machine
 
 HAS_NATIVE = is_installed("llvmlite")
 
@@ -188,6 +189,14 @@ def tiles_of(size):
             ):
                 patches.enter_context(mock.patch.object(module, name, value))
         yield
+
+
+@contextlib.contextmanager
+def compiling():
+    """A list that gains an item whenever compiled code is run."""
+    launches, launch = [], machine.Compiled.launch
+    with mock.patch.object(machine.Compiled, "launch", lambda *given: launches.append(launch(*given))):
+        yield launches
 
 
 def paths_of(job):

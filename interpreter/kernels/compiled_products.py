@@ -8,7 +8,7 @@ from ...dialect.types import TYPE_OF_DTYPE, Array, ScalarType
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.convolution import Convolution
 from ...spec.conversion import convert
-from ...spec.windows import WindowAxis, dilated, pad
+from ...spec.windows import WindowAxis, dilated, pad, sliced
 from ..context import Context
 from ..native import engine as native
 from ..native.nests import Combining
@@ -63,5 +63,7 @@ def _of_convolution(op: Convolution, lhs: Array, rhs: Array) -> tuple[Array, Arr
     groups, depth = op.feature_group_count, rhs.shape[-2]
     left = sliding(padded, [WindowAxis(1), *op.window, WindowAxis(depth, depth)], [batch, *counts, groups])
     rank = left.ndim - lhs.ndim
-    right = contiguous(np.flip(rhs, tuple(i for i, is_reversed in enumerate(op.window_reversal) if is_reversed)))
-    return left[..., None], right.reshape(*left.shape[:rank], *[1] * (lhs.ndim - 1), groups, features // groups), rank
+    flags = [is_reversed for axis, is_reversed in zip(op.window, op.window_reversal, strict=True) if axis.size > 1]
+    left = sliced(left, [slice(None, None, -1 if is_reversed else 1) for is_reversed in flags])
+    right = contiguous(rhs).reshape(*left.shape[:rank], *[1] * (lhs.ndim - 1), groups, features // groups)
+    return left[..., None], right, rank

@@ -49,7 +49,10 @@ def saturating_sum(type: QuantizedType, state: Array, tile: Array) -> Array | No
 
 
 def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
-    """Where steps lose bits, nothing but taking them one by one gives the result. This takes them with little ado."""
+    """Where steps lose bits, nothing but taking them one by one gives the result. This takes them with little ado.
+
+    It alone restates `quantize`: without the native engine, the lowered step would take ten times as long.
+    """
     if is_fixed_point(type) or type.expressed not in (F32, F64) or len(state) > _MOST_SCALAR_LANES:
         return None
     scale, _, zero, low, high = (constant[()] for constant in parameters(type, 0))

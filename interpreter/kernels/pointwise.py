@@ -27,13 +27,13 @@ def pointwise(op: Pointwise, operands: Sequence[Term], frame: Context) -> list[T
     is_small = whole.size <= tiling.TILE >> 9 and not native.may_compile(frame, whole.size)
     if is_small and Formula not in map(type, operands):
         return [op.function(*operands)]
-    result = computed(_formula(op, operands, frame), frame)
+    result = computed(formula_of(op, operands, frame), frame)
     return [result if result.shape == whole.shape else np.broadcast_to(result, whole.shape)]
 
 
 def postponed(op: Pointwise, operands: Sequence[Term], frame: Context) -> list[Term]:
     """The kernel of an op whose readers all take a formula."""
-    term, shape = _formula(op, operands, frame), op.result.static_shape
+    term, shape = formula_of(op, operands, frame), op.result.static_shape
     is_kept = isinstance(term, Formula) and term.shape == shape and _is_light(term)
     return [term if is_kept else np.broadcast_to(computed(term, frame), shape)]
 
@@ -44,7 +44,7 @@ def _is_light(formula: Formula) -> bool:
     return sum(x.size == formula.size for x in Graph([formula]).arrays) <= _MOST_HELD
 
 
-def _formula(op: Pointwise, operands: Sequence[Term], frame: Context) -> Term:
+def formula_of(op: Pointwise, operands: Sequence[Term], frame: Context) -> Term:
     operands = [x if isinstance(x, Formula) else collapsed(x) for x in operands]
     if not op.quantized_axes:
         return frame.plan.remembered(op.operation, lambda: mapping_of(op))(*operands)

@@ -2,19 +2,18 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
-from ...analysis.scalar_programs import ScalarProgram, Step
+from ...analysis.scalar_programs import ScalarProgram, Step, lowered
 from ...dialect.program import Value
-from ...dialect.types import F32, F64, Array, ElementType, QuantizedType, ScalarType
+from ...dialect.types import F32, F64, Array, ScalarType
 from ...spec.arithmetic import Elementwise, arithmetic
 from ...spec.companions.elementwise import Arithmetic, Clamp, Compare, Convert, Select
 from ...spec.execution import Computation
 from ...spec.pointwise import Pointwise
-from ...spec.quantization import dequantize, parameters, quantize
 
 _ORDER = {
     "EQ": operator.eq,
@@ -65,26 +64,33 @@ def _function_of(step: Step) -> Elementwise:
 
     if not isinstance(op := step.op, Pointwise):
         return as_on_arrays
-    plain = None if op.is_fixed_point else _on_plain_values(op)
-    if plain and not op.is_quantized:
-        return plain
-    function = _dequantize_op_quantize(op, plain) if plain else as_on_arrays
+    if not op.is_quantized:
+        return _on_plain_values(op) or as_on_arrays
+    alone = ScalarProgram(
+        tuple(op.elements), (), [step._replace(reads=tuple(range(len(step.reads))))], (len(step.reads),)
+    )
+    computation = cache(lambda: on_scalars(lowered(alone), {}))
+
+    def function(*operands: Any) -> Any:
+        return computation()(*operands)[0]
+
     # Equal integers have equal bits, and there are few pairs of bytes.
     is_narrow = all(element.bits <= 8 and element.kind != "float" for element in op.elements)
     return _remembering(function) if is_narrow else function
 
 
 def _on_plain_values(op: Pointwise) -> Elementwise | None:
-    type, result = op.elements[-1].expressed, op.result.element.expressed
+    type, result = op.elements[-1].storage, op.result.element.storage
     if isinstance(op, Select):
         return lambda pred, on_true, on_false: on_true if pred else on_false
-    if op.label in ("uniform_quantize", "uniform_dequantize"):
-        return None if op.elements[0] == op.result.element else lambda x: x
     if type.kind == "complex" or 1 < type.bits < (16 if type.kind == "float" else 8):
         return None
     if isinstance(op, Compare):
         return None if op.compare_type == "TOTALORDER" else _ORDER[op.comparison_direction]
     if isinstance(op, Convert):
+        if result.dtype.kind in "iu" and type.dtype.kind in "iuf":
+            narrow, least, greatest, in_doubt = result.dtype.type, result.min, result.max, op.function
+            return lambda x: narrow(int(x)) if least <= x.item() <= greatest else in_doubt(x)[()]
         return result.dtype.type if result in (F32, F64) and type.bits <= 32 else None
     if isinstance(op, Clamp):
         maximum, minimum = _arithmetic("maximum", type), _arithmetic("minimum", type)
@@ -103,11 +109,8 @@ def _arithmetic(name: str, type: ScalarType) -> Elementwise | None:
         return lambda a, b: a if beats(a, b) or (a and a == b) else b if beats(b, a) else in_doubt(a, b)[()]
     if name in _RING or name == "divide":
         return _RING.get(name, operator.truediv)
-    if type not in (F32, F64) or name == "next_after":
-        return None
-    # What is not exact in f32 is defined as rounded from f64.
-    narrow, wide = type.dtype.type, arithmetic(name, F64)
-    return lambda *operands: narrow(wide(*map(np.float64, operands)))
+    function = arithmetic(name, type)
+    return function if isinstance(function, np.ufunc) else None
 
 
 def _on_integers(name: str, type: ScalarType) -> Elementwise | None:
@@ -126,36 +129,3 @@ def _on_integers(name: str, type: ScalarType) -> Elementwise | None:
     }
     function = functions.get(name)
     return function and (lambda a, b: narrow(((function(int(a), int(b)) - least) & mask) + least))
-
-
-def _dequantize_op_quantize(op: Pointwise, plain: Elementwise) -> Elementwise:
-    readers, write = [_dequantizer(element) for element in op.elements], _quantizer(op.result.element)
-    return lambda *operands: write(plain(*map(operator.call, readers, operands)))
-
-
-def _dequantizer(type: ElementType) -> Elementwise:
-    if not isinstance(type, QuantizedType):
-        return lambda x: x
-    if type.expressed not in (F32, F64) or not 16 < type.bits <= 32:
-        return _remembering(lambda stored: dequantize(stored, type)[()])
-    scale, zero = type.expressed_scales[0], type.zero_points[0]
-    return lambda stored: scale * float(int(stored) - zero)
-
-
-def _quantizer(type: ElementType) -> Elementwise:
-    if not isinstance(type, QuantizedType):
-        return lambda x: x
-    if type.expressed not in (F32, F64):
-        return _remembering(lambda x: quantize(x, type)[()])
-    constants, narrow = parameters(type, 0), type.dtype.type
-    scale, zero = constants.scales[()], constants.converted_zero_points[()]
-    low, high = float(constants.converted_min), float(constants.converted_max)
-    least, greatest, for_nan = quantize(np.array([-np.inf, np.inf, np.nan], scale.dtype), type)
-
-    def function(x: Any) -> Any:
-        shifted = float(x / scale + zero)
-        if low < shifted < high:
-            return narrow(round(shifted))
-        return least if shifted <= low else greatest if shifted >= high else for_nan
-
-    return function

@@ -3,7 +3,6 @@
 import _thread
 import ctypes
 import importlib
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -69,19 +68,21 @@ class Compiled:
     def launch(self, arrays: Sequence[Array], units: int, seconds: float) -> None:
         """`seconds` guesses the time on one core. Long work is left to other threads, so that this one hears Ctrl-C."""
         control, addresses = np.zeros(32, np.int64), np.array([x.ctypes.data for x in arrays], np.uintp)
-        threads = max(min(cores(), units, int(seconds / _SECONDS_A_THREAD)), 1)
+        threads = max(int(min(cores(), units, seconds / _SECONDS_A_THREAD)), 1)
         arguments = control.ctypes.data, addresses.ctypes.data, units, -(-units // (_TURNS_A_THREAD * threads))
         is_long = seconds > _SECONDS_UNINTERRUPTED
         if threads == 1 and not is_long:
             self._main(*arguments)
             return
         # Whatever happens to this thread, the memory lives as long as one of the others may touch it.
-        held, has_ended = [control, addresses, *arrays], threading.Event()
+        held, has_ended = [control, addresses, *arrays], _thread.allocate_lock()
+        has_ended.acquire()
 
         def work(lock: _thread.LockType, _: object) -> None:
             with lock:
                 self._main(*arguments)
-            has_ended.set()
+            with suppress(RuntimeError):  # another was first
+                has_ended.release()
 
         locks, started = [_thread.allocate_lock() for _ in range(threads - (not is_long))], 0
         try:
@@ -89,10 +90,10 @@ class Compiled:
                 for lock in locks:
                     _thread.start_new_thread(work, (lock, held))
                     started += 1
-            if not (is_long and started):
+            if is_long and started:
+                wait_for([has_ended])
+            else:
                 self._main(*arguments)
-            while is_long and started and not has_ended.wait(_SECONDS_UNINTERRUPTED):
-                pass
             wait_for(locks)
         except BaseException:
             control[STOP // 8] = 1

@@ -37,11 +37,11 @@ def calls_out(body: ScalarProgram) -> bool:
 
 def _step(code: Code, step: Step, operands: Sequence[Register], source: ScalarType, width: int) -> Register:
     op, type = step.op, step.element.storage
+    element = held_as(type)
     if isinstance(op, Constant):
-        held_as(type)
         return constant(code, step.function(), type, width)
     if isinstance(op, BitcastConvert):
-        return code.cast("bitcast", operands[0], held_as(type))
+        return code.cast("bitcast", operands[0], element)
     if isinstance(op, Convert):
         return converted(code, operands[0], source, type)
     if isinstance(op, Select):

@@ -1,6 +1,7 @@
 """The package list, the direction of imports and the public names."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 import tomllib
@@ -43,6 +44,23 @@ def test_imports_run_one_way(layer):
                 module = resolve_name("." * node.level + (node.module or ""), package_of(path))
                 for target in {f"{module}.{alias.name}".split(".")[1] for alias in node.names} - {"__version__"}:
                     assert target == layer or ROW_OF[target] < ROW_OF[layer], f"{path} imports {target}"
+
+
+def imports_of(path):
+    """The files of the package that one names in any import, those inside functions and for type checkers too."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for alias in node.names:
+                files = (module / f"{alias.name}.py", module.with_suffix(".py"), module / "__init__.py")
+                if alias.name != "__version__":
+                    yield next(file for file in files if file.is_file())
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = {path: set(imports_of(path)) for layer in ROW_OF for path in sources(layer)}
+    assert ROOT / "interpreter/context.py" in graph[ROOT / "interpreter/kernels/reduce.py"]
+    graphlib.TopologicalSorter(graph).prepare()  # its error lists the circle
 
 
 @pytest.mark.parametrize("layer", [layer for layer in ROW_OF if layer != "cli"])
