@@ -147,7 +147,7 @@ def test_a_fault_of_two_ops_together_is_found(if_hidden):
 
 
 def test_a_loop_that_takes_a_turn_too_many_is_blamed():
-    backend = rewriting(lambda text: text.replace("direction LT", "direction LE") if "func.call" in text else text)
+    backend = rewriting(lambda text: re.sub(r"direction LT(?=.*\n.*stablehlo.return)", "direction LE", text))
     report = qreduce.bisect(MODEL, *ARGUMENTS, backend=backend)
     assert (report.op, report.line) == ("stablehlo.while", line_of("while"))
     assert_reproduces(report, backend)
