@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..analysis.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
+from ..analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
 from ..dialect.deadline import timed
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits

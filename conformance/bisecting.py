@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
-from ..analysis.assumptions import Assumptions
+from ..analysis.bounds.assumptions import Assumptions
 from ..api.lowering import lower as lowered
 from ..api.module import Module, Text, parse
 from ..api.running import verified_entries

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
-from ..analysis.scalar_programs import ScalarProgram, scalar_program
+from ..analysis.regions.scalar_programs import ScalarProgram, scalar_program
 from ..dialect.program import Program, Region, Value
 from ..spec.execution import Datum, Execution
 from ..spec.op import Op

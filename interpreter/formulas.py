@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..analysis.scalar_programs import ScalarProgram, lowered, scalar_program
+from ..analysis.regions.scalar_programs import ScalarProgram, lowered, scalar_program
 from ..dialect.builder import Builder, program_of
 from ..dialect.program import Value
 from ..dialect.types import Array, ElementType, scalar_tensor

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.bounds import same
+from ..analysis.bounds.bounds import same
 from ..dialect.errors import InputError
 from ..dialect.types import Array, ElementType, QuantizedType
 from ..spec.conversion import widen

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..analysis.bounds import same
+from ..analysis.bounds.bounds import same
 from ..analysis.folds import Fold, fold_of
 from ..dialect.diagnostics import counted
 from ..dialect.errors import CheckFailed

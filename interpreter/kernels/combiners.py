@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ...analysis.exactness import adds_exactly, round_trips
-from ...analysis.reducers import Reducer, Selection
-from ...analysis.scalar_programs import ScalarProgram
+from ...analysis.regions.reducers import Reducer, Selection
+from ...analysis.regions.scalar_programs import ScalarProgram
 from ...dialect.program import Region
 from ...dialect.types import Array, ElementType, QuantizedType, TensorType
 from ...spec.execution import Computation

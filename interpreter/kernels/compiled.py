@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from ...analysis.exactness import compares_as_stored
-from ...analysis.reducers import identity_of
+from ...analysis.regions.reducers import identity_of
 from ...dialect.builder import Builder
 from ...dialect.program import Value
 from ...dialect.types import Array, QuantizedType, ScalarType

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.scalar_programs import ScalarProgram, Step, lowered
+from ...analysis.regions.scalar_programs import ScalarProgram, Step, lowered
 from ...dialect.program import Value
 from ...dialect.types import F32, F64, Array, ScalarType
 from ...spec.arithmetic import Elementwise, arithmetic

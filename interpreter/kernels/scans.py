@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...analysis.exactness import compares_as_stored
-from ...analysis.reducers import identity_of
+from ...analysis.regions.reducers import identity_of
 from ...dialect.types import Array, QuantizedType, ScalarType
 from ...spec.arithmetic import float_info
 from ...spec.reduction import empty_results

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.exactness import keeps_order
-from ...analysis.scalar_programs import ScalarProgram, program_of_op
+from ...analysis.regions.scalar_programs import ScalarProgram, program_of_op
 from ...dialect.types import F32, F64, I1, SCALAR_TYPES, Array, QuantizedType
 from ...spec.companions.elementwise import Compare
 from ...spec.execution import Computation

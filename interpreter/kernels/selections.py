@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.exactness import compares_as_stored, round_trips
-from ...analysis.reducers import Selection
+from ...analysis.regions.reducers import Selection
 from ...dialect.types import Array, QuantizedType
 from ...spec.conversion import widen
 from ...spec.reduction import empty_results

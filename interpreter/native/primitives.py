@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...analysis.scalar_programs import ScalarProgram, Step
+from ...analysis.regions.scalar_programs import ScalarProgram, Step
 from ...dialect.types import F32, F64, ScalarType
 from ...spec.arithmetic import ON_BOOLEANS
 from ...spec.companions.elementwise import Clamp, Compare, Convert, IsFinite, Select

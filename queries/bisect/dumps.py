@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...analysis.bounds import same
+from ...analysis.bounds.bounds import same
 from ...dialect.diagnostics import abbreviated
 from ...dialect.errors import InputError
 from ...dialect.program import Value

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...analysis.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
+from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
 from ...dialect.attributes import Symbol
 from ...dialect.builder import Builder
 from ...dialect.diagnostics import counted

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ...analysis.bounds import same
+from ...analysis.bounds.bounds import same
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error
 from ...dialect.types import Array, TensorType, shape_text

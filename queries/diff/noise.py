@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.accuracy import is_open, rounding_bounds, rounds
-from ...analysis.reducers import Reducer
+from ...analysis.bounds.accuracy import is_open, rounding_bounds, rounds
+from ...analysis.regions.reducers import Reducer
 from ...dialect.rounding import round_to_float
 from ...dialect.types import Array, ScalarType, TensorType
 from ...interpreter.evaluator import Frame

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from ...analysis.bounds import Bounds, hull, same
-from ...analysis.value_sets import Possible, first_why, known
+from ...analysis.bounds.bounds import Bounds, hull, same
+from ...analysis.bounds.value_sets import Possible, first_why, known
 from ...dialect.types import Array, ScalarType, TensorType
 from ...interpreter.executable import Executable
 from ...spec.fixed_point import ARITHMETICS, STANDARD, checked_arithmetic

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.bounds import Bounds, anything, rounded_outward
+from ...analysis.bounds.bounds import Bounds, anything, rounded_outward
+from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, exactly, first_why, known
 from ...analysis.positions import rows_of
-from ...analysis.scalar_programs import program_of_op
-from ...analysis.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, exactly, first_why, known
+from ...analysis.regions.scalar_programs import program_of_op
 from ...dialect.types import Array, ElementType
 from ...interpreter.evaluator import Frame
 from ...spec.arithmetic import arithmetic, float_info

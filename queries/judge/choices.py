@@ -7,8 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analysis.bounds import Bounds, same
-from ...analysis.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, exactly, first_why, known, padded
+from ...analysis.bounds.bounds import Bounds, same
+from ...analysis.bounds.value_sets import (
+    FIXED,
+    MOST_WORLD_ELEMENTS,
+    TANGLED,
+    Possible,
+    exactly,
+    first_why,
+    known,
+    padded,
+)
 from ...dialect.types import Array, ElementType
 from ...spec.op import Op
 from ...spec.schedules import SEQUENTIAL, Random, Schedule, spread

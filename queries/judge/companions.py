@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.assumptions import Assumptions
-from ...analysis.bounds import Bounds, anything, point, same
-from ...analysis.product_bounds import contraction_bounds, is_on_integers
-from ...analysis.value_sets import FIXED, TANGLED, Possible, Undecidable, compact, exactly, first_why, joined, known
+from ...analysis.bounds.assumptions import Assumptions
+from ...analysis.bounds.bounds import Bounds, anything, point, same
+from ...analysis.bounds.product_bounds import contraction_bounds, is_on_integers
+from ...analysis.bounds.value_sets import (
+    FIXED,
+    TANGLED,
+    Possible,
+    Undecidable,
+    compact,
+    exactly,
+    first_why,
+    joined,
+    known,
+)
 from ...dialect.program import Region, Value
 from ...dialect.types import I1, Array, ScalarType, TensorType
 from ...interpreter.evaluator import Frame

@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.accuracy import BF16, allowed_results, allowed_within, flushable
-from ...analysis.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
-from ...analysis.bounds import Bounds, same
-from ...analysis.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, compact, first_why, known, padded
+from ...analysis.bounds.accuracy import BF16, allowed_results, allowed_within, flushable
+from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
+from ...analysis.bounds.bounds import Bounds, same
+from ...analysis.bounds.value_sets import (
+    FIXED,
+    MOST_WORLD_ELEMENTS,
+    TANGLED,
+    Possible,
+    compact,
+    first_why,
+    known,
+    padded,
+)
 from ...dialect.types import Array, ElementType
 from ...spec.pointwise import Pointwise
 

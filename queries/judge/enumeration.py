@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...analysis.bounds import identity_keys
-from ...analysis.value_sets import padded
+from ...analysis.bounds.bounds import identity_keys
+from ...analysis.bounds.value_sets import padded
 from ...dialect.types import Array
 from .regions import BackendRegion
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...analysis.assumptions import Assumptions
-from ...analysis.value_sets import Possible, Undecidable, assumed_by, exactly, first_why, joined
+from ...analysis.bounds.assumptions import Assumptions
+from ...analysis.bounds.value_sets import Possible, Undecidable, assumed_by, exactly, first_why, joined
 from ...dialect.errors import Unsupported
 from ...dialect.limits import Limits
 from ...dialect.program import Function, Operation, Region, Value, values_used_by

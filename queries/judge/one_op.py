@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...analysis.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
-from ...analysis.bounds import Bounds, next_float, same
-from ...analysis.value_sets import FIXED, Possible, Undecidable, exactly, known
+from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
+from ...analysis.bounds.bounds import Bounds, next_float, same
+from ...analysis.bounds.value_sets import FIXED, Possible, Undecidable, exactly, known
 from ...dialect.builder import Builder, program_of
 from ...dialect.limits import DEFAULT_LIMITS, Limits
 from ...dialect.program import Value, values_used_by

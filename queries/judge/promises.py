@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...analysis.value_sets import Undecidable
+from ...analysis.bounds.value_sets import Undecidable
 from ...dialect.types import Array
 from ...spec.op import Op
 from ..comparing import named

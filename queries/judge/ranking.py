@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...analysis.bounds import Bounds, hull
-from ...analysis.reducers import Selection
-from ...analysis.value_sets import MOST_WORLD_ELEMENTS, Possible
+from ...analysis.bounds.bounds import Bounds, hull
+from ...analysis.bounds.value_sets import MOST_WORLD_ELEMENTS, Possible
+from ...analysis.regions.reducers import Selection
 from ...dialect.types import Array, ScalarType
 from ...spec.conversion import widen
 

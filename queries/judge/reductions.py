@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from ...analysis.bounds import Bounds, anything
+from ...analysis.bounds.bounds import Bounds, anything
+from ...analysis.bounds.value_sets import Possible, Undecidable, exactly, first_why, joined, known, unknown
 from ...analysis.positions import ALL, by_arrivals, in_windows, rows_of, scatter_targets
-from ...analysis.value_sets import Possible, Undecidable, exactly, first_why, joined, known, unknown
 from ...dialect.program import Region, Value
 from ...dialect.types import Array, ElementType
 from ...interpreter.evaluator import Frame

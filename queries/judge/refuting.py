@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...analysis.bounds import order_key, same
-from ...analysis.value_sets import Possible
+from ...analysis.bounds.bounds import order_key, same
+from ...analysis.bounds.value_sets import Possible
 from ...dialect.types import Array, ElementType
 from ..comparing import value_text
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.accuracy import allowed_results, is_open, is_subnormal, rounds
-from ...analysis.bounds import same
-from ...analysis.laws import compares_in_order, is_associative
-from ...analysis.reducers import Reducer
-from ...analysis.scalar_programs import ScalarProgram
+from ...analysis.bounds.accuracy import allowed_results, is_open, is_subnormal, rounds
+from ...analysis.bounds.bounds import same
+from ...analysis.regions.laws import compares_in_order, is_associative
+from ...analysis.regions.reducers import Reducer
+from ...analysis.regions.scalar_programs import ScalarProgram
 from ...dialect.types import I64, Array
 from ...spec.companions.layout import BitcastConvert
 from ...spec.pointwise import Pointwise

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...analysis.bounds import Bounds, rounded_outward
-from ...analysis.value_sets import Possible
+from ...analysis.bounds.bounds import Bounds, rounded_outward
+from ...analysis.bounds.value_sets import Possible
 from ...dialect.program import Operation, Value
 from ...dialect.types import Array
 from ...spec.arithmetic import float_info

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analysis import sum_bounds as bounds
-from ...analysis.accuracy import BF16
-from ...analysis.bounds import Bounds, anything, hull, rounded_outward, same
-from ...analysis.laws import compares_in_order
-from ...analysis.value_sets import FIXED, MOST_WORLD_ELEMENTS, Possible, exactly, joined
+from ...analysis.bounds import sum_bounds as bounds
+from ...analysis.bounds.accuracy import BF16
+from ...analysis.bounds.bounds import Bounds, anything, hull, rounded_outward, same
+from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, Possible, exactly, joined
+from ...analysis.regions.laws import compares_in_order
 from ...dialect.types import F32, F64, Array, QuantizedType
 from ...spec.arithmetic import arithmetic
 from ...spec.conversion import to_bits

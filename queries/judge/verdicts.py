@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from ...analysis.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
-from ...analysis.bounds import same
-from ...analysis.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, padded
+from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
+from ...analysis.bounds.bounds import same
+from ...analysis.bounds.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, padded
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error, InputError
 from ...dialect.limits import Limits

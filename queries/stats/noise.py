@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...analysis.dataflow import Analysis, Graph, Node
+from ...analysis.dataflow.graph import Analysis, Graph, Node
 from ...dialect.errors import Error
 from ...dialect.program import Operation, Region, Value
 from ...dialect.types import Array, QuantizedType

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...analysis.intervals import without_limits
-from ...analysis.transfer import exact_integers
+from ...analysis.bounds.intervals import without_limits
+from ...analysis.bounds.transfer import exact_integers
 from ...dialect.errors import Unsupported
 from ...dialect.types import F64, Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import arithmetic, float_info

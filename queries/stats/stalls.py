@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...analysis.bounds.intervals import digits
 from ...analysis.folds import fold_of
-from ...analysis.intervals import digits
-from ...analysis.reducers import Reducer
-from ...analysis.scalar_programs import scalar_program
+from ...analysis.regions.reducers import Reducer
+from ...analysis.regions.scalar_programs import scalar_program
 from ...dialect.builder import Builder
 from ...dialect.errors import Error
 from ...dialect.program import Operation, Program, Region

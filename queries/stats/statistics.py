@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...analysis.bounds.intervals import without_limits
 from ...analysis.folds import fold_of
-from ...analysis.intervals import without_limits
 from ...analysis.positions import rows_of
 from ...dialect.errors import Unsupported
 from ...dialect.program import Operation, Region, Value

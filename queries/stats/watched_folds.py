@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analysis.reducers import Reducer
-from ...analysis.scalar_programs import ScalarProgram
+from ...analysis.regions.reducers import Reducer
+from ...analysis.regions.scalar_programs import ScalarProgram
 from ...dialect.program import Region
 from ...dialect.types import I64, Array, ElementType, QuantizedType
 from ...interpreter.evaluator import Frame

@@ -23,7 +23,7 @@ from kernel_programs import (
 from support import assert_same_bits, tensor
 
 import qreduce
-from qreduce.analysis.scalar_programs import scalar_program
+from qreduce.analysis.regions.scalar_programs import scalar_program
 from qreduce.conformance.cases.tensors import element_type
 from qreduce.dialect.types import QuantizedType
 from qreduce.spec.batch_norm import Features

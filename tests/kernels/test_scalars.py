@@ -6,7 +6,7 @@ from kernel_programs import Call, agree, quantized, values
 from support import assert_same_bits, errors
 
 import qreduce
-from qreduce.analysis.scalar_programs import scalar_program
+from qreduce.analysis.regions.scalar_programs import scalar_program
 from qreduce.interpreter.kernels.scalars import on_scalars
 from qreduce.spec.companions.elementwise import Arithmetic
 from qreduce.spec.op import OPS

@@ -10,9 +10,9 @@ from lint_programs import INIT, OPS, ORDER, OVERFLOW, PRECISION, body, labels, p
 from support import region
 
 import qreduce
-from qreduce.analysis.laws import every_value, is_associative
-from qreduce.analysis.reducers import Reducer
-from qreduce.analysis.scalar_programs import scalar_program
+from qreduce.analysis.regions.laws import every_value, is_associative
+from qreduce.analysis.regions.reducers import Reducer
+from qreduce.analysis.regions.scalar_programs import scalar_program
 
 
 @pytest.mark.parametrize("expressed", ["f32", "f16", "bf16"])

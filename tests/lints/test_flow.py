@@ -7,7 +7,7 @@ from lint_programs import INIT, OPS, OVERFLOW, body, clamp, labels, program
 from support import region
 
 import qreduce
-from qreduce.analysis.dataflow import Graph
+from qreduce.analysis.dataflow.graph import Graph
 from qreduce.spec.process_grid import UNKNOWN_GRID
 
 T = "tensor<10xi8>"

@@ -13,8 +13,8 @@ from lint_programs import program, quant
 from support import errors, tensor
 
 import qreduce
-from qreduce.analysis.facts import Facts
-from qreduce.analysis.intervals import as_array, finite, of_array, of_type, spanning
+from qreduce.analysis.bounds.intervals import as_array, finite, of_array, of_type, spanning
+from qreduce.analysis.dataflow.facts import Facts
 from qreduce.conformance.suite import all_cases
 from qreduce.dialect.builder import Builder, program_of
 from qreduce.dialect.types import SCALAR_TYPES, TensorType

@@ -11,8 +11,8 @@ from lint_programs import OPS, OVERFLOW, clamp, labels, program, quant
 from support import tensor
 
 import qreduce
-from qreduce.analysis.facts import Facts
-from qreduce.analysis.intervals import of_array
+from qreduce.analysis.bounds.intervals import of_array
+from qreduce.analysis.dataflow.facts import Facts
 from qreduce.dialect.types import SCALAR_TYPES
 from qreduce.spec import quantization
 from qreduce.spec.process_grid import UNKNOWN_GRID

@@ -7,8 +7,8 @@ from lint_programs import program, quant
 from support import fold
 
 import qreduce
-from qreduce.analysis import sum_bounds as bounds
-from qreduce.analysis.value_sets import exactly
+from qreduce.analysis.bounds import sum_bounds as bounds
+from qreduce.analysis.bounds.value_sets import exactly
 from qreduce.dialect.type_parser import parse_type
 from qreduce.spec.arithmetic import arithmetic
 from qreduce.spec.quantization import dequantize_op_quantize

@@ -13,9 +13,9 @@ from random_reductions import PROMOTIONS, AnySchedule, Builder, element_of, iden
 from support import fold, region, tensor
 
 import qreduce
-from qreduce.analysis import sum_bounds as bounds
-from qreduce.analysis.bounds import Bounds
-from qreduce.analysis.value_sets import TANGLED, exactly, known
+from qreduce.analysis.bounds import sum_bounds as bounds
+from qreduce.analysis.bounds.bounds import Bounds
+from qreduce.analysis.bounds.value_sets import TANGLED, exactly, known
 from qreduce.api.running import only_executable
 from qreduce.interpreter.options import Options
 from qreduce.queries.judge.elementwise import elementwise

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...analysis.exactness import integer_slope, keeps_order, round_trips, sums_exactly
 from ...analysis.folds import Fold, fold_of
-from ...analysis.reducers import Reducer, identity_of
-from ...analysis.scalar_programs import scalar_program
+from ...analysis.regions.reducers import Reducer, identity_of
+from ...analysis.regions.scalar_programs import scalar_program
 from ...dialect.builder import Builder
 from ...dialect.program import Region, Value
 from ...dialect.types import I32, Array, ElementType, QuantizedType, TensorType

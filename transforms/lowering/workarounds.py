@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...analysis.bounds import same
+from ...analysis.bounds.bounds import same
 from ...dialect.attributes import Attribute
 from ...dialect.builder import Builder, integers
 from ...dialect.program import Region, Value

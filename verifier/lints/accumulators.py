@@ -7,11 +7,11 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ...analysis.abstract_interpreter import leaves_room
-from ...analysis.facts import Facts
-from ...analysis.fold_sites import FoldSite
-from ...analysis.growth import Growth, drift_of, growth_of
-from ...analysis.intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning
+from ...analysis.bounds.intervals import HUGE, Interval, digits, finite, of_type, point, scale_of, spanning
+from ...analysis.dataflow.abstract_interpreter import leaves_room
+from ...analysis.dataflow.facts import Facts
+from ...analysis.dataflow.fold_sites import FoldSite
+from ...analysis.dataflow.growth import Growth, drift_of, growth_of
 from ...dialect.types import F32, F64, I1, ElementType, QuantizedType, ScalarType
 from ...spec.conversion import widen
 from ...spec.ops.reduce import Reduce

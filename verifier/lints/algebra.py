@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ...analysis.collisions import collisions
-from ...analysis.dataflow import Node
-from ...analysis.facts import Facts
-from ...analysis.fold_sites import FoldSite
-from ...analysis.growth import growth_of
-from ...analysis.intervals import of_type, point
-from ...analysis.laws import broken_triples
-from ...analysis.reducers import identity_of
+from ...analysis.bounds.intervals import of_type, point
+from ...analysis.dataflow.collisions import collisions
+from ...analysis.dataflow.facts import Facts
+from ...analysis.dataflow.fold_sites import FoldSite
+from ...analysis.dataflow.graph import Node
+from ...analysis.dataflow.growth import growth_of
+from ...analysis.regions.laws import broken_triples
+from ...analysis.regions.reducers import identity_of
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType, QuantizedType, shape_text
 from ...spec.ops.scatter import Scatter

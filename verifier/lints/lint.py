@@ -1,6 +1,6 @@
 """Every numeric lint, on a program that has no errors. Callers silence NumPy's float warnings."""
 
-from ...analysis.facts import Facts
+from ...analysis.dataflow.facts import Facts
 from ...dialect.diagnostics import Diagnostic
 from ...dialect.program import Operation, Program
 from ...spec.process_grid import DeclaredGrid

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...analysis.dataflow import Analysis, Node, moved_from
-from ...analysis.facts import Facts
-from ...analysis.intervals import Interval, point
+from ...analysis.bounds.intervals import Interval, point
+from ...analysis.dataflow.facts import Facts
+from ...analysis.dataflow.graph import Analysis, Node, moved_from
 from ...dialect.attributes import Dense
 from ...spec.companions.dot import DotProduct
 from ...spec.companions.elementwise import Clamp, ReducePrecision, Select

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...analysis.abstract_interpreter import leaves_room
-from ...analysis.dataflow import Node
-from ...analysis.facts import Facts
-from ...analysis.intervals import HUGE, Interval, of_type, spanning, zero_points
-from ...analysis.products import ProductSums, product_sums
+from ...analysis.bounds.intervals import HUGE, Interval, of_type, spanning, zero_points
+from ...analysis.dataflow.abstract_interpreter import leaves_room
+from ...analysis.dataflow.facts import Facts
+from ...analysis.dataflow.graph import Node
+from ...analysis.dataflow.products import ProductSums, product_sums
 from ...dialect.diagnostics import counted
 from ...dialect.types import I32, I64, Array, ElementType, QuantizedType, shape_text
 from ...spec.companions.contraction import Contraction

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...analysis.intervals import Interval, as_array, digits, finite, number_text
-from ...analysis.laws import Lanes as Lanes
-from ...analysis.laws import compares_in_order, every_value, has_table
-from ...analysis.reducers import Reducer
+from ...analysis.bounds.intervals import Interval, as_array, digits, finite, number_text
+from ...analysis.regions.laws import Lanes as Lanes
+from ...analysis.regions.laws import compares_in_order, every_value, has_table
+from ...analysis.regions.reducers import Reducer
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType
 from ...spec.companions.sources import Constant

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ...analysis.bounds.intervals import HUGE, Interval
 from ...analysis.folds import Count
-from ...analysis.intervals import HUGE, Interval
 from ...dialect.diagnostics import counted
 from ...dialect.types import F32, F64, SCALAR_TYPES, ElementType, QuantizedType
 

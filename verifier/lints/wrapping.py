@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Mapping
 
-from ...analysis.fold_sites import FoldSite
-from ...analysis.intervals import Interval, of_type, spanning
+from ...analysis.bounds.intervals import Interval, of_type, spanning
+from ...analysis.dataflow.fold_sites import FoldSite
 from ...dialect.diagnostics import counted
 from ...dialect.program import Value
 from ...dialect.types import Array

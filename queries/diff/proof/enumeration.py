@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from ....analysis.bounds import same
+from ....analysis.bounds.bounds import same
 from ....dialect.rounding import round_to_float
 from ....dialect.types import Array
 from ....spec.arithmetic import float_info, make_complex

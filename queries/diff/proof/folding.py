@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from ....analysis.exactness import compares_as_stored
-from ....analysis.reducers import Reducer
-from ....analysis.scalar_programs import ScalarProgram, lowered, program_of_op
+from ....analysis.regions.reducers import Reducer
+from ....analysis.regions.scalar_programs import ScalarProgram, lowered, program_of_op
 from ....dialect.program import Value
 from ....dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ....spec.pointwise import Pointwise

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....analysis.reducers import identity_of
+from ....analysis.regions.reducers import identity_of
 from ....dialect.types import I1, TYPE_OF_DTYPE, Array, ElementType, ScalarType
 from ....spec.arithmetic import ON_BOOLEANS, Elementwise, arithmetic, comparison
 from ....spec.companions.elementwise import Compare

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ....analysis.bounds import same
+from ....analysis.bounds.bounds import same
 from ....analysis.exactness import sums_exactly
 from ....dialect.limits import Limits
 from ....dialect.rounding import round_to_float

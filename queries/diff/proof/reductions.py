@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from ....analysis.positions import by_arrivals, rows_of, scatter_targets, window_positions
-from ....analysis.reducers import Reducer
-from ....analysis.scalar_programs import ScalarProgram
+from ....analysis.regions.reducers import Reducer
+from ....analysis.regions.scalar_programs import ScalarProgram
 from ....dialect.program import Region, Value
 from ....dialect.types import Array
 from ....spec.batch_norm import BatchNorm, Features

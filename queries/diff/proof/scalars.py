@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ....analysis.bounds import same
+from ....analysis.bounds.bounds import same
 from ....dialect.types import I1, ScalarType
 from ....spec.arithmetic import float_info
 from ....spec.conversion import constant

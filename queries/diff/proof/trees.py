@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analysis.bounds import same
+from ....analysis.bounds.bounds import same
 from ....dialect.types import Array
 from ....spec.quantization import zero_of
 from .folding import FoldBody, Folding

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dialect.types import F32, F64, I64, Array, QuantizedType, ScalarType
-from ..spec import fixed_point
-from ..spec.arithmetic import float_info
-from ..spec.companions.contraction import Contraction
-from ..spec.conversion import saturate
-from ..spec.primitives import COMPUTING
-from ..spec.quantization import quantized_dimension
+from ...dialect.types import F32, F64, I64, Array, QuantizedType, ScalarType
+from ...spec import fixed_point
+from ...spec.arithmetic import float_info
+from ...spec.companions.contraction import Contraction
+from ...spec.conversion import saturate
+from ...spec.primitives import COMPUTING
+from ...spec.quantization import quantized_dimension
 from .accuracy import flushable
 from .assumptions import Assumptions, DotPrecision, digits
 from .bounds import Bounds, anything, rounded_outward

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.rounding import round_to_float
-from ..dialect.types import Array, ScalarType
-from ..spec.arithmetic import float_info, has_infinity
-from ..spec.conversion import total_order_key, widen
+from ...dialect.rounding import round_to_float
+from ...dialect.types import Array, ScalarType
+from ...spec.arithmetic import float_info, has_infinity
+from ...spec.conversion import total_order_key, widen
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,21 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dialect.attributes import Dense
-from ..dialect.types import Array, ElementType, QuantizedType
-from ..spec.companions.contraction import Contraction
-from ..spec.companions.elementwise import Convert
-from ..spec.companions.layout import BitcastConvert
-from ..spec.companions.sources import Constant, Iota
-from ..spec.conversion import constant
-from ..spec.pointwise import Pointwise
-from ..spec.quantization import from_expressed, zero_point_of
-from .bounds import anything, same
-from .constants import HIGHEST_RANK, Constants
-from .dataflow import Analysis, Graph, Node, moved_from
-from .fold_sites import FoldSite, FoldSites
-from .growth import growth_of
-from .intervals import (
+from ...dialect.attributes import Dense
+from ...dialect.types import Array, ElementType, QuantizedType
+from ...spec.companions.contraction import Contraction
+from ...spec.companions.elementwise import Convert
+from ...spec.companions.layout import BitcastConvert
+from ...spec.companions.sources import Constant, Iota
+from ...spec.conversion import constant
+from ...spec.pointwise import Pointwise
+from ...spec.quantization import from_expressed, zero_point_of
+from ..bounds.bounds import anything, same
+from ..bounds.intervals import (
     UNBOUNDED,
     Interval,
     as_bounds,
@@ -34,8 +30,12 @@ from .intervals import (
     point,
     rounded_to,
 )
+from ..bounds.transfer import pointwise_bounds
+from .constants import HIGHEST_RANK, Constants
+from .fold_sites import FoldSite, FoldSites
+from .graph import Analysis, Graph, Node, moved_from
+from .growth import growth_of
 from .products import ProductSums, product_sums, weight_sides
-from .transfer import pointwise_bounds
 
 
 class Range(NamedTuple):

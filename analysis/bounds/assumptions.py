@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dialect.attributes import Opaque
-from ..dialect.errors import InputError
-from ..dialect.types import F32, F64, SCALAR_TYPES, Array, ScalarType
-from ..spec.arithmetic import float_info
-from ..spec.companions.contraction import Contraction
-from ..spec.companions.dot import DotGeneral
-from ..spec.fixed_point import is_fixed_point
-from ..spec.op import Op
+from ...dialect.attributes import Opaque
+from ...dialect.errors import InputError
+from ...dialect.types import F32, F64, SCALAR_TYPES, Array, ScalarType
+from ...spec.arithmetic import float_info
+from ...spec.companions.contraction import Contraction
+from ...spec.companions.dot import DotGeneral
+from ...spec.fixed_point import is_fixed_point
+from ...spec.op import Op
 
 
 class Row(NamedTuple):

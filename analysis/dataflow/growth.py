@@ -6,14 +6,12 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..dialect.types import ElementType, QuantizedType
-from ..spec.fixed_point import STANDARD, is_fixed_point
-from ..spec.ops.reduce_window import ReduceWindow
-from ..spec.quantization import parameters, scale_and_shift, to_destination_type, to_expressed, zero_point_of
-from ..spec.registry import traits_of
-from .exactness import keeps_steps
-from .fold_sites import FoldSite
-from .intervals import (
+from ...dialect.types import ElementType, QuantizedType
+from ...spec.fixed_point import STANDARD, is_fixed_point
+from ...spec.ops.reduce_window import ReduceWindow
+from ...spec.quantization import parameters, scale_and_shift, to_destination_type, to_expressed, zero_point_of
+from ...spec.registry import traits_of
+from ..bounds.intervals import (
     CHECKED,
     HUGE,
     Interval,
@@ -26,6 +24,8 @@ from .intervals import (
     spanning,
     without_limits,
 )
+from ..exactness import keeps_steps
+from .fold_sites import FoldSite
 
 _ROUNDINGS = 3  # units in the last place, which dequantizing, adding and quantizing lose at most
 

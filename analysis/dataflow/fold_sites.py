@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..dialect.program import Region, Value
-from ..spec.collective import Collective
-from ..spec.companions.control_flow import Caller
-from ..spec.ops.scatter import Scatter
-from ..spec.reduction import Reduction
-from ..spec.registry import op_class
+from ...dialect.program import Region, Value
+from ...spec.collective import Collective
+from ...spec.companions.control_flow import Caller
+from ...spec.ops.scatter import Scatter
+from ...spec.reduction import Reduction
+from ...spec.registry import op_class
+from ..bounds.intervals import HUGE
+from ..folds import Count, fold_of
+from ..regions.reducers import Reducer
+from ..regions.scalar_programs import scalar_program
 from .collisions import collisions
 from .constants import Constants
-from .dataflow import Graph, Node
-from .folds import Count, fold_of
-from .intervals import HUGE
-from .reducers import Reducer
-from .scalar_programs import scalar_program
+from .graph import Graph, Node
 
 _SPARE_STEPS, _FAILED_STEPS = 100_000, 1000  # for regions that call functions, and so are longer than their text
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.types import F64, Array, ElementType, QuantizedType, ScalarType
-from ..spec.arithmetic import has_infinity
-from ..spec.companions.elementwise import Compare
-from ..spec.conversion import constant, widen
-from ..spec.pointwise import Pointwise
-from ..spec.quantization import dequantize, quantize, quantized_dimension, to_expressed, zero_of
-from ..spec.traits import OPAQUE, Traits
+from ...dialect.types import F64, Array, ElementType, QuantizedType, ScalarType
+from ...spec.arithmetic import has_infinity
+from ...spec.companions.elementwise import Compare
+from ...spec.conversion import constant, widen
+from ...spec.pointwise import Pointwise
+from ...spec.quantization import dequantize, quantize, quantized_dimension, to_expressed, zero_of
+from ...spec.traits import OPAQUE, Traits
 from .bounds import Bounds, anything, hull, next_float, order_key, point, rounded_outward, same
 
 

@@ -2,12 +2,12 @@
 
 from typing import cast
 
-from ..dialect.attributes import Dense
-from ..dialect.types import Array, TensorType, Type
-from ..spec.companions.sources import Constant
-from ..spec.execution import Execution
-from ..spec.pointwise import Pointwise
-from .dataflow import Analysis, Graph, Node
+from ...dialect.attributes import Dense
+from ...dialect.types import Array, TensorType, Type
+from ...spec.companions.sources import Constant
+from ...spec.execution import Execution
+from ...spec.pointwise import Pointwise
+from .graph import Analysis, Graph, Node
 
 _SPARE_ELEMENTS = 1 << 21
 _PER_WRITTEN_ELEMENT = 16  # a constant that the text spells out pays for the ops that are folded on it

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dialect.types import Array, Shape
-from ..spec.conversion import widen
-from ..spec.indexing import batch_sizes
-from ..spec.ops.scatter import Scatter
+from ...dialect.types import Array, Shape
+from ...spec.conversion import widen
+from ...spec.indexing import batch_sizes
+from ...spec.ops.scatter import Scatter
+from ..positions import scatter_targets
 from .constants import HIGHEST_RANK, Constants
-from .positions import scatter_targets
 
 
 class Collisions(NamedTuple):

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Hashable
 from typing import Any
 
-from ..dialect.program import Program, Value
-from ..dialect.types import Array
-from ..spec.process_grid import DeclaredGrid
+from ...dialect.program import Program, Value
+from ...dialect.types import Array
+from ...spec.process_grid import DeclaredGrid
+from ..regions.reducers import Reducer
 from .abstract_interpreter import Ranges
 from .constants import Constants
-from .dataflow import Graph
 from .fold_sites import FoldSite, FoldSites
-from .reducers import Reducer
+from .graph import Graph
 
 _MOST_SLOTS = 512
 _MOST_PROOFS = 16  # each takes some milliseconds, and a model has few kinds of region

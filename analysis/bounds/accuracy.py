@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.types import F64, SCALAR_TYPES, Array, ScalarType
-from ..spec.arithmetic import float_info
-from ..spec.companions.elementwise import Compare
-from ..spec.conversion import widen
-from ..spec.op import Op
-from ..spec.pointwise import Pointwise
+from ...dialect.types import F64, SCALAR_TYPES, Array, ScalarType
+from ...spec.arithmetic import float_info
+from ...spec.companions.elementwise import Compare
+from ...spec.conversion import widen
+from ...spec.op import Op
+from ...spec.pointwise import Pointwise
 from .assumptions import DEFAULT_ASSUMPTIONS, Assumptions, digits, has_bound, tolerance_of
 from .bounds import Bounds, anything, next_float, point, rounded_outward
 from .transfer import as_expressed, as_stored, pointwise_bounds

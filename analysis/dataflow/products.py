@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..dialect.types import Array, ElementType, QuantizedType
-from ..spec.companions.contraction import Contraction
-from ..spec.companions.convolution import Convolution
-from ..spec.companions.dot import DotProduct
-from ..spec.conversion import widen
-from ..spec.quantization import parameters, quantized_dimension
+from ...dialect.types import Array, ElementType, QuantizedType
+from ...spec.companions.contraction import Contraction
+from ...spec.companions.convolution import Convolution
+from ...spec.companions.dot import DotProduct
+from ...spec.conversion import widen
+from ...spec.quantization import parameters, quantized_dimension
+from ..bounds.intervals import HUGE, Interval, digits, finite, point, rounded_to, spanning, zero_points
+from ..folds import Count, fold_of, most_in_a_window
 from .constants import HIGHEST_RANK
-from .folds import Count, fold_of, most_in_a_window
-from .intervals import HUGE, Interval, digits, finite, point, rounded_to, spanning, zero_points
 
 _OPERAND_ROUNDING = 2.0**-6  # a backend may round both factors to bf16
 

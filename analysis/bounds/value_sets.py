@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.types import TYPE_OF_DTYPE, Array, ScalarType
-from ..spec.arithmetic import float_info
-from ..spec.conversion import to_bits, widen
+from ...dialect.types import TYPE_OF_DTYPE, Array, ScalarType
+from ...spec.arithmetic import float_info
+from ...spec.conversion import to_bits, widen
 from .bounds import Bounds, anything, hull, point, same
 
 FIXED, TANGLED = -1, -2  # an element that depends on no reduction's choice, and one that depends on several

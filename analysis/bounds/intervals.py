@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..dialect.types import I64, Array, ElementType, QuantizedType, ScalarType
-from ..spec.arithmetic import float_info, has_infinity
-from ..spec.conversion import native_dtype, widen
+from ...dialect.types import I64, Array, ElementType, QuantizedType, ScalarType
+from ...spec.arithmetic import float_info, has_infinity
+from ...spec.conversion import native_dtype, widen
 from .bounds import Bounds
 
 Number: TypeAlias = int | float

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ..dialect.program import Function, Operation, Program, Region, Value
-from ..dialect.types import UNKNOWN, ElementType, TensorType, Type
-from ..spec.companions.control_flow import Caller, Case, GetTupleElement, Identity, If, While
-from ..spec.companions.parallel import ManualComputation, RunParallel
-from ..spec.op import Op
-from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid
-from ..spec.registry import op_class
-from ..spec.traits import OPAQUE, Traits
+from ...dialect.program import Function, Operation, Program, Region, Value
+from ...dialect.types import UNKNOWN, ElementType, TensorType, Type
+from ...spec.companions.control_flow import Caller, Case, GetTupleElement, Identity, If, While
+from ...spec.companions.parallel import ManualComputation, RunParallel
+from ...spec.op import Op
+from ...spec.process_grid import UNKNOWN_GRID, DeclaredGrid
+from ...spec.registry import op_class
+from ...spec.traits import OPAQUE, Traits
 
 T = TypeVar("T")
 

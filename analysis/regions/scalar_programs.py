@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dialect.builder import Builder, program_of
-from ..dialect.program import Program, Region, Value
-from ..dialect.types import Array, ElementType, TensorType, scalar_tensor
-from ..spec.arithmetic import Elementwise
-from ..spec.companions.control_flow import Caller, Identity
-from ..spec.companions.layout import BitcastConvert, Rearrangement
-from ..spec.companions.sources import Constant
-from ..spec.conversion import from_bits, to_bits
-from ..spec.emitting import Emitting, tensor_of
-from ..spec.execution import Computation
-from ..spec.op import Op
-from ..spec.pointwise import Pointwise
-from ..spec.registry import op_class
+from ...dialect.builder import Builder, program_of
+from ...dialect.program import Program, Region, Value
+from ...dialect.types import Array, ElementType, TensorType, scalar_tensor
+from ...spec.arithmetic import Elementwise
+from ...spec.companions.control_flow import Caller, Identity
+from ...spec.companions.layout import BitcastConvert, Rearrangement
+from ...spec.companions.sources import Constant
+from ...spec.conversion import from_bits, to_bits
+from ...spec.emitting import Emitting, tensor_of
+from ...spec.execution import Computation
+from ...spec.op import Op
+from ...spec.pointwise import Pointwise
+from ...spec.registry import op_class
 
 _MOST_STEPS = 10_000  # calls are inlined, and a few functions can call each other a great many times
 _DEEPEST_CALL = 16

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from ..dialect.types import Array
+from ...dialect.types import Array
 
 _MOST_UNITS = 1 << 13
 

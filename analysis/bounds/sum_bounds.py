@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect.rounding import round_to_float
-from ..dialect.types import Array, ElementType, QuantizedType, ScalarType
-from ..spec.arithmetic import float_info, has_infinity
-from ..spec.conversion import saturate, widen
-from ..spec.schedules import pairwise
+from ...dialect.rounding import round_to_float
+from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
+from ...spec.arithmetic import float_info, has_infinity
+from ...spec.conversion import saturate, widen
+from ...spec.schedules import pairwise
+from ..exactness import exact_reach
 from .accuracy import flushable, flushes
 from .bounds import Bounds, anything
-from .exactness import exact_reach
 from .stalling import greatest_sum, least_sum
 from .value_sets import Possible, exactly
 

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..dialect.types import Array, ElementType, QuantizedType
-from ..spec.conversion import from_bits, to_bits
-from .bounds import same
-from .exactness import compares_as_stored
+from ...dialect.types import Array, ElementType, QuantizedType
+from ...spec.conversion import from_bits, to_bits
+from ..bounds.bounds import same
+from ..exactness import compares_as_stored
 from .reducers import Reducer
 
 Lanes: TypeAlias = Sequence[Array]  # an array for each accumulator

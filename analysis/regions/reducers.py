@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dialect.types import F32, F64, I1, Array, ElementType, QuantizedType
-from ..spec.arithmetic import ON_BOOLEANS
-from ..spec.companions.elementwise import Compare, Select
-from ..spec.conversion import constant, widen
-from ..spec.quantization import from_expressed, to_expressed
-from ..spec.registry import traits_of
-from ..spec.traits import Traits
-from .bounds import anything
-from .exactness import compares_as_stored, round_trips
+from ...dialect.types import F32, F64, I1, Array, ElementType, QuantizedType
+from ...spec.arithmetic import ON_BOOLEANS
+from ...spec.companions.elementwise import Compare, Select
+from ...spec.conversion import constant, widen
+from ...spec.quantization import from_expressed, to_expressed
+from ...spec.registry import traits_of
+from ...spec.traits import Traits
+from ..bounds.bounds import anything
+from ..exactness import compares_as_stored, round_trips
 from .scalar_programs import ScalarProgram, Step
 
 _TRUTH = -1  # in place of a lane: the slot holds the outcome of comparisons

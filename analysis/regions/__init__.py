@@ -1,0 +1,1 @@
+"""What a region computes, and which laws it obeys."""
