@@ -110,7 +110,7 @@ def with_elements(typed: T, change: Change | None) -> T:
     if change and isinstance(typed, TensorType):
         found = replace(typed, element=change(typed.element))
     elif change and isinstance(typed, TupleType):
-        found = TupleType(tuple(with_elements(type, change) for type in typed.elements))
+        found = replace(typed, elements=tuple(with_elements(type, change) for type in typed.elements))
     elif change and isinstance(typed, FunctionType):
         found = FunctionType(*(tuple(with_elements(t, change) for t in own) for own in (typed.inputs, typed.outputs)))
     elif change and isinstance(typed, Dense | Elided):

@@ -196,6 +196,24 @@ def test_an_unknown_op_on_quantized_values_is_refused_with_its_place():
         qreduce.lower(text)
 
 
+@pytest.mark.parametrize("type", ["tensor<2x!quant.uniform<f8E4M3FN:f32, 1.0>>", f"memref<2x{Q8}>"])
+def test_a_quantized_type_that_cannot_be_lowered_is_refused_in_a_declaration(type):
+    with pytest.raises(qreduce.Unsupported, match=r"cannot lower func\.func: qreduce does not know how"):
+        qreduce.lower(f"func.func private @f({type})")
+
+
+@pytest.mark.parametrize("arithmetic", ARITHMETICS[:2])
+def test_a_future_stays_a_future(arithmetic):
+    x, y = f"tensor<2x{Q8}>", f"tensor<1x{Q8}>"
+    text = f"""func.func @main(%x: {x}) -> {y} {{
+      %f = "stablehlo.async_start"(%x) ({{ ^bb0(%own: {x}):
+        %s = stablehlo.slice %own [1:2] : ({x}) -> {y}
+        stablehlo.return %s : {y} }}) : ({x}) -> !stablehlo.future<{y}>
+      %y = "stablehlo.async_done"(%f) : (!stablehlo.future<{y}>) -> {y}
+      return %y : {y} }}"""
+    assert "!stablehlo.future<tensor<1xi8>>" in assert_same_bits(text, [1, -100], arithmetic=arithmetic)
+
+
 def test_an_invalid_program_has_no_lowering():
     with pytest.raises(qreduce.InvalidProgram, match="reduce_c4"):
         qreduce.lower(row_sum(3, 0).replace("[1]", "[2]"))

@@ -1,13 +1,14 @@
 """The walk over a program."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from ...dialect.builder import Builder, program_of
 from ...dialect.errors import Unsupported
 from ...dialect.program import TERMINATORS, Operation, Program, Region, Value
-from ...dialect.types import OpaqueType
+from ...dialect.types import FunctionType
 from ...spec.batch_norm import BatchNorm
 from ...spec.companions.parallel import ManualComputation, RunParallel
 from ...spec.emitting import Emitting
@@ -57,8 +58,10 @@ class _Lowering:
         op = kind(operation, self.program, self.grid) if kind else None
         types = operation.operand_types + operation.result_types
         is_quantized = any(stored_type(type) != type for type in types)
-        if any(isinstance(type, OpaqueType) and "!quant." in type.text for type in types):
-            raise Unsupported("it has a quantized type inside one that qreduce does not know")
+        signatures = [each for each in operation.attributes.values() if isinstance(each, FunctionType)]
+        for type in chain(types, *(each.inputs + each.outputs for each in signatures)):
+            if "!quant." in str(stored_type(type)):
+                raise Unsupported(f"qreduce does not know how {type} is stored")
         if isinstance(op, Reduction):
             return reduction(op, operands, regions, ops)
         if isinstance(op, BatchNorm):
