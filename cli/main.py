@@ -16,6 +16,7 @@ from ..dialect.deadline import within
 from ..dialect.diagnostics import printable_lines
 from ..dialect.errors import CheckFailed, Deadlock, Error, InvalidProgram
 from ..dialect.limits import DEFAULT_LIMITS, Limits
+from .findings import findings_text, wants_colour
 from .status import COULD_NOT, FOUND, status_of
 
 # A command's module has a docstring, `EXAMPLE`, `add_arguments(parser)` and `execute(options) -> int`.
@@ -81,7 +82,7 @@ def _execute(arguments: list[str]) -> int:
         status: int = within(Limits(seconds=getattr(options, "max_seconds", None)), lambda: options.execute(options))
         return status
     except InvalidProgram as error:
-        print(error, file=sys.stderr)
+        print(findings_text(error.diagnostics, colour=wants_colour(sys.stderr)), file=sys.stderr)
         return status_of(error.diagnostics)
     except Error as error:
         _complain(str(error))

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from .. import __version__
 from ..dialect.diagnostics import Diagnostic
-from ..verifier.labels import EXPLANATIONS, numbered_constraints
+from ..verifier.labels import rule_of
 from .status import NOT_CHECKED
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -25,11 +25,7 @@ def sarif_log(found: Sequence[Diagnostic]) -> dict[str, object]:
 
 
 def _rule(label: str) -> dict[str, object]:
-    rule, reason = label, ""
-    if label in EXPLANATIONS:
-        rule, reason = EXPLANATIONS[label].rule, EXPLANATIONS[label].reason
-    elif constraint := numbered_constraints().get(label):
-        rule, reason = constraint.formula, constraint.reason
+    rule, reason = rule_of(label)
     return {
         "id": label,
         "shortDescription": _message(rule),
@@ -41,6 +37,7 @@ def _rule(label: str) -> dict[str, object]:
 def _result(diagnostic: Diagnostic, rule_index: int) -> dict[str, object]:
     notes = [f"{name}: {text}" for name, text in (("from", diagnostic.origin), ("help", diagnostic.help)) if text]
     region = {"startLine": diagnostic.line, "startColumn": diagnostic.column}
+    region |= {"endLine": diagnostic.end_line, "endColumn": diagnostic.end_column}
     return {
         "ruleId": diagnostic.label,
         "ruleIndex": rule_index,

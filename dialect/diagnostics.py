@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
 
@@ -16,6 +16,12 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str
+
+
+class Fix(NamedTuple):
+    title: str
+    edits: tuple[Edit, ...]
+    changes_values: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +43,7 @@ class Diagnostic:
     origin: str | None = None
     _excerpt: str = field(default="", repr=False, compare=False)
     _edits: tuple[Edit, ...] = field(default=(), repr=False, compare=False)  # the one right fix, in the text's order
+    _wider: Any = field(default=None, repr=False, compare=False)  # the element type of an accumulator that is safe
 
     def __post_init__(self) -> None:
         if not self.end_line:

@@ -182,6 +182,11 @@ _OWN = [
         (_ON_GRID, "= 2", "= 0"),
     ),
     _entry(
+        "missing-error",
+        "With --verify-diagnostics, each expected-error comment has an error on the line that it names.",
+        "A lit test of an invalid program shows nothing once the program is valid. The wording is not compared.",
+    ),
+    _entry(
         "foreign-format",
         "The file is a program that can be read.",
         "Bytecode, a serialized jax.export and HLO text must be whole, and need the jax extra. The exit status is 2.",
@@ -206,6 +211,14 @@ def numbered_constraints() -> dict[str, Constraint]:
     """The standard's constraints and input rules, by label."""
     tables = [quantized_type.CONSTRAINTS, *(op.constraints for op in OPS.values())]
     return {rule.label: rule for table in tables for rule in table.values() if rule.label not in EXPLANATIONS}
+
+
+def rule_of(label: str) -> tuple[str, str]:
+    """A label's rule, and the reason for it if one is written."""
+    if label in EXPLANATIONS:
+        return EXPLANATIONS[label].rule, EXPLANATIONS[label].reason
+    constraint = numbered_constraints().get(label)
+    return (constraint.formula, constraint.reason) if constraint else (label, "")
 
 
 def all_labels() -> set[str]:

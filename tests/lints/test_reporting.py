@@ -93,7 +93,8 @@ def test_sarif_gives_each_finding_its_rule_and_place(wraps, tmp_path):
     assert "is_promotable" in rules[1]["shortDescription"]["text"]
     assert [result["level"] for result in run["results"]] == ["warning", "error"]
     first, second = (result["locations"][0]["physicalLocation"] for result in run["results"])
-    assert first == {"artifactLocation": {"uri": "a%20sum.mlir"}, "region": {"startLine": 3, "startColumn": 8}}
+    region = {"startLine": 3, "startColumn": 8, "endLine": 3, "endColumn": 26}
+    assert first == {"artifactLocation": {"uri": "a%20sum.mlir"}, "region": region}
     assert second["artifactLocation"]["uri"] == (tmp_path / "bad.mlir").as_uri()
 
 

@@ -75,7 +75,7 @@ def _overflow(fold: FoldSite, lane: int, growth: Growth, facts: Facts) -> Hazard
     advice = f"widen the accumulator, {remedy}, or combine fewer terms at a time"
     if fold.count.listed is not None:
         advice += "; if there are few partitions, say so with mhlo.num_partitions or --partitions"
-    return Hazard(OVERFLOW, message, advice)
+    return Hazard(OVERFLOW, message, advice, wider if type == accumulator and reach.magnitude < HUGE else None)
 
 
 def _count_in_booleans(fold: FoldSite, lane: int, facts: Facts) -> Hazard | None:
@@ -111,7 +111,8 @@ def _precision(fold: FoldSite, growth: Growth) -> Hazard | None:
         f"{many(fold.count._replace(terms=count), 'sum')} can stall in {coarsest}: once it is {exact} times the size "
         f"of a term, adding that term changes nothing; {safe_text(exact)}"
     )
-    return Hazard(PRECISION, message, "accumulate in f32, and convert the result afterwards")
+    wider = F32 if coarsest == growth.accumulator else None
+    return Hazard(PRECISION, message, "accumulate in f32, and convert the result afterwards", wider)
 
 
 def _lost_steps(fold: FoldSite, growth: Growth, type: QuantizedType, coarsest: ScalarType) -> Hazard:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from ...dialect.types import ElementType
+
 OVERFLOW = "accumulator-overflow"
 PRECISION = "accumulator-precision"
 INIT = "init-not-identity"
@@ -13,3 +15,4 @@ class Hazard(NamedTuple):
     label: str
     message: str
     help: str | None = None
+    wider: ElementType | None = None  # a safe type for the accumulator, which a fix can offer

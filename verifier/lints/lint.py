@@ -1,5 +1,7 @@
 """Every numeric lint, on a program that has no errors. Callers silence NumPy's float warnings."""
 
+from dataclasses import replace
+
 from ...analysis.dataflow.facts import Facts
 from ...dialect.diagnostics import Diagnostic
 from ...dialect.program import Operation, Program
@@ -24,7 +26,10 @@ def lint_program(program: Program, grid: DeclaredGrid) -> list[Diagnostic]:
         for label in dict.fromkeys(hazard.label for hazard in hazards):
             reported.setdefault((node.operation, label, node.index), [each for each in hazards if each.label == label])
     diagnostics = [
-        program.diagnose(operation, label, hazard.message, severity="warning", help=hazard.help)
+        replace(
+            program.diagnose(operation, label, hazard.message, severity="warning", help=hazard.help),
+            _wider=hazard.wider,
+        )
         for (operation, label, _), hazards in reported.items()
         for hazard in hazards
     ]

@@ -86,7 +86,8 @@ def _beyond(sums: ProductSums, low: Array, high: Array, type: ElementType) -> Ha
         f"{extent}, and {narrowest_text(wider)}"
     )
     remedy = "narrow the range of an operand" if is_quantized else "widen the result, narrow the range of an operand"
-    return Hazard(OVERFLOW, message, f"{remedy}, or split the summed axis and add the parts in a wider type")
+    advice = f"{remedy}, or split the summed axis and add the parts in a wider type"
+    return Hazard(OVERFLOW, message, advice, None if holder else wider)
 
 
 def _safe_count(count: int, needed: Interval, type: ElementType) -> int:

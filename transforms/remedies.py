@@ -1,0 +1,251 @@
+"""Edits of the text that answer a numeric lint, and so change what the program computes."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..analysis.folds import fold_of
+from ..analysis.regions.reducers import Reducer, identity_of
+from ..analysis.regions.scalar_programs import scalar_program
+from ..dialect.attributes import Dense, Symbol
+from ..dialect.diagnostics import Diagnostic, Edit, Fix
+from ..dialect.errors import TextError
+from ..dialect.lexer import Lexer
+from ..dialect.limits import Limits
+from ..dialect.patterns import NAME
+from ..dialect.printer import attribute_text
+from ..dialect.program import Function, Operation, Program, Value
+from ..dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, TensorType, Type, scalar_tensor
+from ..spec.companions.sources import Constant
+from ..spec.op import Op
+from ..spec.process_grid import UNKNOWN_GRID
+from ..spec.registry import op_class
+from ..verifier.lints.hazard import INIT, OVERFLOW
+
+_NO_LIMITS = Limits(nesting=1 << 30)  # the text has been read before
+_COMMENT_TO_LINE_END = re.compile(r"[ \t]*+(?://[^\n]*+)?(?=\n)")
+
+
+class _NoRemedy(Exception):
+    """The op or a use of it is not of a form that an edit is known for."""
+
+
+class _Token(NamedTuple):
+    kind: str
+    value: object
+    start: int
+    end: int
+    depth: int  # of the brackets that are open after it
+
+
+class Remedies:
+    """For one program that has no errors. The caller checks the edited text."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.text = program, program.source.text
+        self._places: dict[tuple[int, int], tuple[Operation, Function]] = {}
+        self._uses: dict[Value, list[tuple[Operation, int]]] = defaultdict(list)
+        self._called: set[str] = set()
+        for function in program.functions.values():
+            for operation in function.body.walk() if function.body else ():
+                self._places.setdefault(program.source.place(operation.offset), (operation, function))
+                self._called.update(each.name for each in operation.attributes.values() if isinstance(each, Symbol))
+                for position, operand in enumerate(operation.operands):
+                    self._uses[operand].append((operation, position))
+
+    def of(self, found: Diagnostic) -> Fix | None:
+        operation, function = self._places.get((found.line, found.column), (None, None))
+        if operation is None or function is None or (kind := op_class(operation)) is None:
+            return None
+        op = kind(operation, self.program, UNKNOWN_GRID)
+        try:
+            if found.label == INIT:
+                return self._right_init(op)
+            if found._wider is not None:
+                return self._wider_accumulator(op, function, found._wider, keeps_result=found.label != OVERFLOW)
+        except _NoRemedy:
+            pass
+        return None
+
+    def _right_init(self, op: Op) -> Fix:
+        fold, operation = fold_of(op), op.operation
+        body = fold and fold.region and scalar_program(fold.region, self.program)
+        if not fold or not body:
+            raise _NoRemedy
+        edits, starts = [], []
+        for operator, position in zip(Reducer(body).operators, fold.starts, strict=True):
+            init, element = operation.operands[position], _tensor(operation.operand_types[position]).element
+            identity = identity_of(operator.name, element) if operator else None
+            if operator is None or identity is None:
+                continue
+            constant = init.producer if init.producer and op_class(init.producer) is Constant else None
+            written = constant and Constant(constant, self.program, UNKNOWN_GRID)
+            if written and isinstance(written.value, Dense) and written.stored_data.item() == identity.item():
+                continue
+            starts.append(f"{operator.name} from {'stored ' * (element.kind == 'quantized')}{identity.item()}")
+            if constant and len(self._uses[init]) == 1:
+                edits.append(self._rewritten(constant, identity, element))
+            else:
+                name = self._fresh_name(operation.results[0], f"init{position if len(fold.starts) > 1 else ''}")
+                edits.append(self._above(operation, f"{name} = {_constant_text(identity, element)}"))
+                edits.append(self._renamed(operation.operand_offsets[position], name))
+        if not edits:
+            raise _NoRemedy
+        return Fix(f"Start {', and '.join(starts)}", tuple(edits), changes_values=True)
+
+    def _rewritten(self, constant: Operation, value: Array, element: ElementType) -> Edit:
+        tokens = [token for token in self._tokens(constant) if token.kind != "LOCATION"]
+        literals = [token for token in tokens if token.kind == "TENSOR_LITERAL"]
+        if len(literals) == 1 and element.kind != "quantized":
+            return Edit(literals[0].start, literals[0].end, _literal_text(value, element))
+        return Edit(constant.offset, tokens[-1].end, _constant_text(value, element))
+
+    def _wider_accumulator(self, op: Op, function: Function, wider: ElementType, *, keeps_result: bool) -> Fix:
+        """A sum that stalls is converted back. One that overflows would do so again, so its uses must widen."""
+        fold, operation = fold_of(op), op.operation
+        if not fold or len(operation.results) != 1:
+            raise _NoRemedy
+        result, tokens = operation.results[0], self._tokens(operation)
+        narrow = _tensor(result.type)
+        wide = replace(narrow, element=wider)
+        *operand_tokens, result_token = _signature(tokens, len(operation.operands) + 1)
+        edits = [_retyped(result_token, wider)]
+        if fold.region:
+            for position in (*fold.terms, *fold.starts):
+                own = _tensor(operation.operand_types[position])
+                if own.element == narrow.element:  # otherwise the op promotes it already
+                    name = self._fresh_name(result, "term" if position in fold.terms else "start")
+                    cast = _cast_text(name, operation.operands[position].name, own, replace(own, element=wider))
+                    edits += [self._above(operation, cast), self._renamed(operation.operand_offsets[position], name)]
+                    edits.append(_retyped(operand_tokens[position], wider))
+            selects = [op.offset for each in operation.regions if each is not fold.region for op in each.operations]
+            start = _end_of_region(tokens, max(selects)) if selects else 0
+            inner = [t for t in tokens if t.start > start and t not in (*operand_tokens, result_token)]
+            edits += [
+                _retyped(t, wider) for t in inner if t.kind == "TYPE" and t.value == scalar_tensor(narrow.element)
+            ]
+        if keeps_result:
+            name = self._fresh_name(result, "wide")
+            cast = _cast_text(result.name.removesuffix("#0"), name, wide, narrow)
+            edits += [self._renamed(result.offset, name), self._below(operation, tokens[-1].end, cast)]
+        else:
+            edits += [edit for use in self._uses[result] for edit in self._wider_use(*use, function, wide)]
+        return Fix(f"Accumulate in {wider}", tuple(edits), changes_values=True)
+
+    def _wider_use(self, user: Operation, position: int, function: Function, wide: TensorType) -> Iterator[Edit]:
+        tokens, kind = self._tokens(user), op_class(user)
+        if kind and kind.traits.is_cast:
+            yield _retyped(_signature(tokens, 2)[0], wide.element)
+        elif function.body and user is function.body.terminator and function.name not in self._called:
+            if self.program.is_fragment:
+                return
+            yield _retyped(_signature(tokens, len(user.operands))[position], wide.element)
+            head = self._tokens(function.operation, until="REGION_START")
+            arrow = next((i for i, token in enumerate(head) if token.kind == "ARROW" and not token.depth), len(head))
+            outputs = [token for token in head[arrow:] if token.kind == "TYPE" and token.depth <= 1]
+            if len(outputs) < len(user.operands):
+                raise _NoRemedy
+            yield _retyped(outputs[position], wide.element)
+        else:
+            raise _NoRemedy
+
+    def _tokens(self, operation: Operation, until: str = "") -> list[_Token]:
+        """From its name to its end."""
+        lexer = Lexer(self.text, operation.offset, len(self.text), _NO_LIMITS)
+        lexer.aliases.defined = self.program.aliases
+        tokens: list[_Token] = []
+        try:
+            for token in lexer.tokens(joins_signatures=False):
+                is_outside = bool(tokens) and not tokens[-1].depth
+                ends = token.type in ("RESULTS", "OP", "QUOTED_OP", "RBRACE", "ALIAS_DEFINITION")
+                if token.type == until or (is_outside and ends):
+                    break
+                start, depth = token.start_pos or 0, len(lexer.open_brackets)
+                tokens.append(_Token(token.type, token.value, start, lexer.position, depth))
+        except TextError:
+            raise _NoRemedy from None
+        return tokens
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return set(re.findall(f"%{NAME}", self.text))
+
+    def _fresh_name(self, result: Value, role: str) -> str:
+        """Each op's result lends its own name, so that the fixes of two ops never pick the same."""
+        own = result.name[1:].partition("#")[0]
+        stem = f"%{role}_{own}" if own[:1].isdigit() else f"%{own}_{role}"
+        names = (f"{stem}_{number}" if number else stem for number in itertools.count())
+        return next(name for name in names if name not in self._names)
+
+    def _renamed(self, offset: int, name: str) -> Edit:
+        old = re.compile(f"%{NAME}(?:#[0-9]+)?").match(self.text, offset)
+        if old is None:
+            raise _NoRemedy
+        return Edit(offset, old.end(), name)
+
+    def _above(self, operation: Operation, statement: str) -> Edit:
+        """The comments right above an op stay with it."""
+        source, start = self.program.source, operation.results[0].offset
+        line, column = source.place(start)
+        before = self.text[start - column + 1 : start]
+        if before.strip():
+            return Edit(start, start, f"{statement} ")
+        while source.line(line - 1).lstrip().startswith("//") and "-----" not in source.line(line - 1):
+            line -= 1
+        start = source.offset(line, 1)
+        return Edit(start, start, f"{before}{statement}\n")
+
+    def _below(self, operation: Operation, end: int, statement: str) -> Edit:
+        line = self.program.source.line(self.program.source.place(operation.results[0].offset)[0])
+        rest = _COMMENT_TO_LINE_END.match(self.text, end)
+        if rest is None:
+            return Edit(end, end, f" {statement}")
+        return Edit(rest.end(), rest.end(), f"\n{line[: len(line) - len(line.lstrip())]}{statement}")
+
+
+def _tensor(type: object) -> TensorType:
+    if not isinstance(type, TensorType):
+        raise _NoRemedy
+    return type
+
+
+def _signature(tokens: Sequence[_Token], count: int) -> list[_Token]:
+    """The types after the op's own colon."""
+    colons = [i for i, token in enumerate(tokens) if token.kind == "COLON" and not token.depth]
+    after = tokens[colons[0] + 1 :] if colons else ()
+    types = [token for token in itertools.takewhile(lambda token: token.kind != "WORD", after) if token.kind == "TYPE"]
+    if len(types) != count:
+        raise _NoRemedy
+    return types
+
+
+def _end_of_region(tokens: Sequence[_Token], inside: int) -> int:
+    return next(token.start for token in tokens if token.start > inside and token.kind == "RBRACE" and token.depth <= 1)
+
+
+def _retyped(token: _Token, element: ElementType) -> Edit:
+    return Edit(token.start, token.end, str(replace(_tensor(token.value), element=element)))
+
+
+def _cast_text(name: str, operand: str, source: Type, target: TensorType) -> str:
+    op = "uniform_quantize" if target.element.kind == "quantized" else "convert"
+    return f"{name} = stablehlo.{op} {operand} : ({source}) -> {target}"
+
+
+def _literal_text(value: Array, element: ElementType) -> str:
+    return attribute_text(Dense(scalar_tensor(element.storage), np.asarray(value))).rpartition(" : ")[0]
+
+
+def _constant_text(value: Array, element: ElementType) -> str:
+    literal, type = _literal_text(value, element), scalar_tensor(element)
+    if not isinstance(element, QuantizedType):
+        return f"stablehlo.constant {literal} : {type}"
+    stored = element.storage if element.is_spelt_ui else SCALAR_TYPES[f"i{element.bits}"]
+    literal = _literal_text(np.asarray(value).view(stored.dtype), stored)
+    return f"stablehlo.constant() {{value = {literal} : {scalar_tensor(stored)}}} : () -> {type}"
