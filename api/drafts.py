@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..dialect.diagnostics import Diagnostic, Edit, Fix, abbreviated
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.parser import parse_source
+from ..dialect.program import Program
 from ..dialect.source import Source
 from ..files.editing import edited
 from ..verifier.expectations import expectations, unexpected
@@ -42,12 +43,17 @@ class Draft:
     def __init__(self, source: Source, saved: str | None, checks: Checks) -> None:
         self.source, self.saved, self.checks = source, saved, checks
         self.programs, remarks = parse_source(source, checks.limits)
-        module = Module(source, self.programs, remarks)
-        self.all_findings = verify(module, replicas=checks.replicas, partitions=checks.partitions)
+        self._module = Module(source, self.programs, remarks)
+        self.all_findings = verify(self._module, replicas=checks.replicas, partitions=checks.partitions)
         found = self.all_findings
         if checks.verify_diagnostics and not any(each.label in _NOT_READ for each in found):
             found = unexpected(found, source)
         self.findings = [each for each in found if each.label not in checks.ignore]
+
+    def is_valid(self, program: Program) -> bool:
+        (violations,) = self._module._violations.values()
+        own = violations[self.programs.index(program)]
+        return not program.is_partial and all(each.severity != "error" for each in own)
 
     def right_fix(self, found: Diagnostic) -> Fix | None:
         """The fix that has one right answer. A fault that a lit test expects is there on purpose."""

@@ -73,9 +73,7 @@ def execute(options: argparse.Namespace) -> int:
         found += own
         status = max(status, status_of(own, strict=settings.strict))
         if options.format == "text" and own:
-            print(
-                findings_text(own, colour=wants_colour(stream, options.color), folds=not options.no_fold), file=stream
-            )
+            print(findings_text(own, colour=colour, folds=not options.no_fold), file=stream)
     if options.format == "json":
         rows = [{field: getattr(entry, field) for field in _JSON_FIELDS} for entry in found]
         print(json.dumps(rows, indent=2), file=stream)
@@ -177,9 +175,7 @@ class _Linter:
         if self.options.diff and self.applied:
             changing = sum(fix.changes_values for _, fix in self.applied)
             right = len(self.applied) - changing
-            return f"; --fix would apply {right} of these fixes, and {changing} would change values" * bool(
-                self.applied
-            )
+            return f"; --fix would fix {right}" + f", and leave {changing} whose fix changes values" * bool(changing)
         if self.applied:
             return f", after fixing {len(self.applied)}"
         return f"; --fix can fix {self.fixable}" * bool(self.fixable)

@@ -23,6 +23,7 @@ from .status import COULD_NOT, FOUND, status_of
 COMMANDS = {
     "run": "verify a program, then interpret it",
     "lint": "report every violation in files or folders",
+    "lsp": "serve findings, fixes and hover to an editor",
     "explain": "show a rule, its reason, and a valid and an invalid example",
     "lower": "write a program as plain StableHLO with the same bits",
     "conform": "run the conformance suite on a backend",

@@ -64,6 +64,7 @@ class Graph:
     def __init__(self, program: Program, grid: DeclaredGrid) -> None:
         self.program = program
         self.nodes: list[Node] = []
+        self.scopes: list[Scope] = []  # the node of each value, for each time that a function is expanded
         self._ops: dict[tuple[Operation, DeclaredGrid], Op] = {}
         self._waiting: deque[tuple[Region, Scope, DeclaredGrid]] = deque()
         self._expanded: set[Function] = set()
@@ -93,7 +94,8 @@ class Graph:
         if function.body and (function, grid) not in self._entered:
             self._entered.add((function, grid))
             self._expanded.add(function)
-            self._waiting.append((function.body, {}, grid))
+            self.scopes.append({})
+            self._waiting.append((function.body, self.scopes[-1], grid))
 
     def _visit(self, region: Region, scope: Scope, grid: DeclaredGrid, depth: int) -> list[Node]:
         """What the region returns. An argument that is not in `scope` is unknown."""
@@ -163,7 +165,8 @@ class Graph:
             return ()
         self._spare -= cost
         self._expanded.add(function)
-        return self._visit(function.body, dict(zip(function.body.arguments, inputs, strict=True)), grid, depth)
+        self.scopes.append(dict(zip(function.body.arguments, inputs, strict=True)))
+        return self._visit(function.body, self.scopes[-1], grid, depth)
 
 
 def _cost(operations: Sequence[Operation]) -> int:
