@@ -9,7 +9,7 @@ from ..api.running import run
 from ..conformance.backends.opening import opened
 from ..conformance.backends.protocol import Backend
 from ..conformance.findings import read_reproducer
-from ..conformance.fuzzing import DEFAULT_CASES, Campaign, assess, campaign
+from ..conformance.fuzzing import DEFAULT_CASES, DEFAULT_SHRINK, Campaign, assess, campaign
 from ..dialect.diagnostics import counted, printable
 from ..dialect.errors import InputError, Unsupported
 from .backend_flags import BACKENDS, add_workers
@@ -29,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the programs (default: 0)")
     help = f"how many programs to generate (default: {DEFAULT_CASES})"
     parser.add_argument("--cases", type=positive, default=DEFAULT_CASES, metavar="N", help=help)
+    help = f"how many more runs may go into shrinking each finding (default: {DEFAULT_SHRINK})"
+    parser.add_argument("--shrink", type=int, default=DEFAULT_SHRINK, metavar="N", help=help)
     help = "the folder for the findings, made only if there is one (default: findings)"
     parser.add_argument("--output", "-o", default="findings", metavar="DIR", help=help)
     help = "generate nothing, but run and judge these findings' .mlir files again"
@@ -49,7 +51,7 @@ def execute(options: argparse.Namespace) -> int:
         if options.replay:
             return _replay(options.replay, backend, preparation.arithmetic)
         with progress("fuzz", options.cases, "program") as bar:
-            found = campaign(options.ops, backend, options.seed, options.cases, options.output, bar.update, preparation)
+            found = campaign(options.ops, backend, options.seed, options.cases, options.output, bar.update, preparation, options.shrink)
     _report(found, backend.name, options.output, () if options.lower else preparation.flags)
     if found.counts["unsupported"] == options.cases:
         raise Unsupported(f"{backend.name} refused every program, so nothing was compared; `qreduce conform` says why")

@@ -1,6 +1,7 @@
 """Bisects a model on a backend of a given name, and keeps the reproducer."""
 
 import os
+import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -24,7 +25,7 @@ from ..queries.bisect.trials import Backend, Failure, Progress, Trials
 from ..spec.fixed_point import STANDARD, checked_arithmetic
 from ..spec.process_grid import UNKNOWN_GRID
 from .backends.opening import opened
-from .backends.protocol import Request
+from .backends.protocol import HANG, Request
 from .folder import Folder, npz_bytes
 from .literals import listed
 
@@ -110,7 +111,8 @@ def _started(backend: str | Runner, timeout: float, arithmetic: str) -> Iterator
         def run(text: str, arguments: Sequence[Array]) -> Sequence[Array]:
             (answer,) = worker.ask([Request(text, tuple(arguments), arithmetic)])
             if answer.status != "done":
-                raise Failure("crash" if answer.status == "crash" else "refusal", answer.reason)
+                outcome: Outcome = "crash" if answer.status == "crash" else "refusal"
+                raise Failure(outcome, answer.reason, is_hang=answer.reason.startswith(HANG))
             return answer.results
 
         yield run
@@ -122,7 +124,8 @@ def _call(runner: Runner, text: str, arguments: Sequence[Array]) -> Sequence[Arr
     except Exception as error:
         message = str(error).strip().partition("\n")[0]
         outcome: Outcome = "refusal" if isinstance(error, NotImplementedError) else "crash"
-        raise Failure(outcome, f"{type(error).__name__}: {message}".removesuffix(": ")) from None
+        is_hang = isinstance(error, TimeoutError | subprocess.TimeoutExpired)
+        raise Failure(outcome, f"{type(error).__name__}: {message}".removesuffix(": "), is_hang=is_hang) from None
     if not isinstance(results, list | tuple):
         raise InputError(f"the backend must return a list with an array for each result, not {type(results).__name__}")
     return results

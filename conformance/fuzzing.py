@@ -20,15 +20,15 @@ from .findings import FORMAT, Finding, save
 from .folder import Folder
 from .generator.ops import GENERATORS, Sample, samples_of
 from .preparing import Preparation
-from .shrinking import shrink
+from . import shrinking
 
-DEFAULT_CASES = 500
+DEFAULT_CASES, DEFAULT_SHRINK = 500, 300
 OUTCOMES = ("legal", "undecided", "unsupported", "illegal", "crash")
 
 _AS_GENERATED = Preparation()
 _BATCH = 64
 _MOST_LEFT_OUT = 1000  # in a row
-_ATTEMPTS, _ATTEMPTS_ON_A_HANG = 300, 6
+_ATTEMPTS_ON_A_HANG = 6
 # What differs between two reports of one crash: numbers, addresses, and whatever is quoted or in brackets.
 _PARTICULARS = re.compile(r"""0x[0-9a-f]+|[0-9]+|'[^']*'|"[^"]*"|[<\[({].*[>\])}]""")
 
@@ -53,6 +53,7 @@ def fuzz(
     backend: str,
     seed: int = 0,
     cases: int = DEFAULT_CASES,
+    shrink: int = DEFAULT_SHRINK,
     output: str | os.PathLike[str] | None = None,
     without: str | Sequence[str] = (),
     lower: bool = False,
@@ -62,12 +63,13 @@ def fuzz(
 ) -> Campaign:
     """Run `cases` valid programs for these ops, by default all, on a backend as `conform` names them.
 
-    Each crash, and each result that the specification does not allow, is shrunk, and duplicates are grouped. The same
-    seed gives the same programs. With `output`, each finding is written to that folder as soon as it is made.
+    Each crash, and each result that the specification does not allow, is shrunk in up to `shrink` more runs, and
+    duplicates are grouped. The same seed gives the same programs. With `output`, each finding is written to that
+    folder as soon as it is made.
     """
     preparation = Preparation.checked(lower, arithmetic, without)
     with opened(backend, jobs, timeout) as started:
-        return campaign(ops, started, seed, cases, output, preparation=preparation)
+        return campaign(ops, started, seed, cases, output, preparation=preparation, attempts=shrink)
 
 
 def campaign(
@@ -78,9 +80,10 @@ def campaign(
     output: str | os.PathLike[str] | None,
     tick: Tick = lambda: None,
     preparation: Preparation = _AS_GENERATED,
+    attempts: int = DEFAULT_SHRINK,
 ) -> Campaign:
     names = _op_names(ops)
-    for what, number, least in (("seed", seed, 0), ("cases", cases, 1)):
+    for what, number, least in (("seed", seed, 0), ("cases", cases, 1), ("shrink", attempts, 0)):
         if not isinstance(number, int) or number < least:
             raise InputError(f"{what} must be an integer from {least} up, not {number!r}")
     folder = None if output is None else Folder(output, FORMAT)
@@ -99,7 +102,7 @@ def campaign(
             trial = assess(request, answer)
             counts[trial.outcome] += 1
             if trial.symptom and not groups.counts_duplicate(sample, trial):
-                groups.add(*_shrunk(sample, trial, backend, preparation))
+                groups.add(*_shrunk(sample, trial, backend, preparation, attempts))
                 keep()
             tick()
     keep()
@@ -149,7 +152,7 @@ def assess(request: Request, answer: Answer) -> Trial:
     return Trial(judged.verdict, judged.reason, "value" if judged.verdict == "illegal" else "", results)
 
 
-def _shrunk(sample: Sample, trial: Trial, backend: Backend, preparation: Preparation) -> tuple[Sample, Trial]:
+def _shrunk(sample: Sample, trial: Trial, backend: Backend, preparation: Preparation, attempts: int) -> tuple[Sample, Trial]:
     def failure(candidate: Sample) -> tuple[Sample, Trial] | None:
         if (prepared := _prepared(candidate, preparation)) is None:
             return None
@@ -157,8 +160,8 @@ def _shrunk(sample: Sample, trial: Trial, backend: Backend, preparation: Prepara
         again = assess(request, backend.ask([request])[0])
         return (prepared, again) if again.symptom == trial.symptom else None
 
-    attempts = _ATTEMPTS_ON_A_HANG if trial.reason.startswith(HANG) else _ATTEMPTS
-    return shrink(sample, (sample, trial), failure, attempts)[1]
+    attempts = min(attempts, _ATTEMPTS_ON_A_HANG) if trial.reason.startswith(HANG) else attempts
+    return shrinking.shrink(sample, (sample, trial), failure, attempts)[1]
 
 
 class _Groups:

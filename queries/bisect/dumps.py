@@ -24,7 +24,8 @@ _FUSED = 32  # how many cheap ops before an op a device may have computed again,
 class Dump:
     def __init__(self, model: Model, arrays: Mapping[str, object]) -> None:
         self.model, self._arrays = model, arrays
-        self._opened = {name[:end] for name in arrays for end, char in enumerate(name) if char == "/"}
+        self._keys = {_bare(name): name for name in arrays}
+        self._opened = {name[:end] for name in self._keys for end, char in enumerate(name) if char == "/"}
         self._dumped: set[Value] = set(model.steps.arguments)
         self._read: set[str] = set()
 
@@ -50,7 +51,7 @@ class Dump:
 
     def _checked(self, step: Step) -> Blame | None:
         """A call or a loop is opened only if the dump has values from inside it."""
-        if not (step.can_unroll and step.name in self._opened):
+        if not (step.can_unroll and _bare(step.name) in self._opened):
             return self._judged(step)
         passed = self.model.steps.passed
         for inner in self.model.steps.unrolled(step):
@@ -126,7 +127,7 @@ class Dump:
         return not self._dumped.issuperset(step.operation.results)
 
     def _tensors(self, name: str, type: Type) -> list[Array] | None:
-        wanted = named_tensors(name, type)
+        wanted = [(self._keys.get(_bare(key), key), own) for key, own in named_tensors(name, type)]
         self._read.update(key for key, _ in wanted)
         if not all(key in self._arrays and isinstance(own, TensorType) for key, own in wanted):
             return None
@@ -134,7 +135,7 @@ class Dump:
             (key, TensorType(own.shape, own.element.storage)) for key, own in wanted if isinstance(own, TensorType)
         ]
         limits = self.model.trials.limits
-        return [to_tensor(self._arrays[key], own, f"{key} of the values", limits) for key, own in stored]
+        return [to_tensor(_from_buffer(self._arrays[key], own), own, f"{key} of the values", limits) for key, own in stored]
 
     def _difference(self, name: str, value: Value) -> tuple[str, ResultVerdict] | None:
         found, given = self._tensors(name, value.type) or [], self.model.arrays_of([value])
@@ -146,6 +147,20 @@ class Dump:
                 clause = f"it must be what {value.name} is there, {allowed}"
                 return key, ResultVerdict(int(differs.sum()), True, math.inf, index, claimed, clause)
         return None
+
+
+def _bare(name: str) -> str:
+    return name.replace("%", "")
+
+
+def _from_buffer(given: object, type: TensorType) -> object:
+    """A device dumps buffers: with no shape, and with the bits of a float that NumPy lacks as unsigned integers."""
+    if not isinstance(given, np.ndarray):
+        return given
+    dtype = type.element.dtype
+    is_foreign = type.element.kind == "float" and dtype.type.__module__ == "ml_dtypes"
+    array = given.view(dtype) if is_foreign and given.dtype == np.dtype(f"u{dtype.itemsize}") else given
+    return array.reshape(type.static_shape) if type.is_static and array.shape == (type.size,) else array
 
 
 def _is_cheap(step: Step) -> bool:

@@ -8,7 +8,7 @@ from ...interpreter.executable import flattened, nested
 from ...interpreter.memory import bytes_of
 from ...spec.execution import Datum
 from ...spec.pointwise import Pointwise
-from .gaps import gap, noise_of
+from .gaps import FAR, gap, noise_of
 from .halving import fewest
 from .model import SHARES, Blame, Model, named_tensors
 from .steps import Step, in_order, results_of
@@ -116,6 +116,7 @@ def _confirmed(model: Model, suspects: Sequence[Step], batch: Sequence[Step]) ->
         if step in widest and (blame := _among_neighbours(model, step, batch)):
             return blame
         model.record(step, [], "open")
+        model.unconfirmed += [step] * (gaps[step] > FAR)
     return None
 
 

@@ -8,6 +8,8 @@ from ...dialect.types import TYPE_OF_DTYPE, Array, ElementType, QuantizedType
 from ...spec.arithmetic import float_info
 from ..comparing import distance, numbers
 
+FAR = 0.01  # a gap that is worth a word, even with no verdict
+
 
 def gap(ones: Sequence[Array], others: Sequence[Array]) -> float:
     """The greatest difference as a share of its tensor's greatest magnitude, or 0 if rounding may explain it."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from ...spec.companions.control_flow import Caller, While
-from .gaps import gap
+from .gaps import FAR, gap
 from .model import Blame, Model
 from .steps import Step, in_order, results_of
 from .trials import Case, Failure, Fault
@@ -104,12 +104,13 @@ class Fusions:
 
     def __init__(self, model: Model) -> None:
         self.model, self._last_run = model, model.trials.runs + _MOST_RUNS
+        self.narrowest: Sequence[Step] = ()  # the fewest ops that were seen to differ, in a run of their own
         model.trials.doing = "halving the model"
 
     def search(self, steps: Sequence[Step], width: float, is_looped: bool = False) -> Blame | None:
         """`width` is the gap between these steps and the exposed run."""
         steps = [step for step in steps if not step.is_constant]
-        count = sum(not leaf.is_constant for step in steps for leaf in step.leaves())
+        count = len(_ops_of(steps))
         if count <= _FEW and ((blame := self._judged(steps, is_looped)) or count <= _FEW // 4):
             return blame
         narrower = []
@@ -137,7 +138,10 @@ class Fusions:
             results = self.model.trials.run(self.model.case(steps, outputs)._replace(is_looped=is_looped))
         except Failure:
             return 0.0
-        return gap(results, self.model.arrays_of(outputs))
+        width, ops = gap(results, self.model.arrays_of(outputs)), _ops_of(steps)
+        if width > FAR and (not self.narrowest or len(ops) < len(self.narrowest)):
+            self.narrowest = ops
+        return width
 
     def _judged(self, steps: Sequence[Step], is_looped: bool) -> Blame | None:
         def attempt(steps: Sequence[Step], is_looped: bool) -> Blame | None:
@@ -146,6 +150,10 @@ class Fusions:
 
         blame = attempt(self.model.steps.with_constants(steps), is_looped)
         return blame and fewest(self.model, blame, attempt)
+
+
+def _ops_of(steps: Sequence[Step]) -> list[Step]:
+    return [leaf for step in steps for leaf in step.leaves() if not leaf.is_constant]
 
 
 def _parts(steps: Sequence[Step], is_looped: bool) -> list[tuple[Sequence[Step], bool]]:

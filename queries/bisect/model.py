@@ -38,6 +38,7 @@ class Model:
         self.steps = Unrolling(program, function, trials.limits, self.value_of)
         self.store = Store(trials.limits.memory // SHARES)
         self.judged: dict[Step, JudgedOp] = {}
+        self.unconfirmed: list[Step] = []  # illegal and far off among the exposed ops, but in no smaller run
         self.keep(self.steps.arguments, arguments)
 
     def keep(self, values: Sequence[Value], arrays: Sequence[Array]) -> None:
@@ -94,12 +95,13 @@ class Model:
         """By default the steps return no more than the rest of the model sees of them."""
         outputs = self.steps.outputs_of(steps) if outputs is None else outputs
         fault = test(self.case(steps, outputs)._replace(is_looped=is_looped))
-        if fault is None:
-            return None
+        return fault and self.blame(fault, steps, outputs)
+
+    def blame(self, fault: Fault, steps: Sequence[Step], outputs: Sequence[Value]) -> Blame:
         if fault.verdict is None:
             return Blame((steps or self.steps.top)[-1], steps, fault)
         value, name = [(value, name) for value in outputs for name in tensors_in(value)][fault.result]
-        return Blame(self.steps.step_of[value], steps, fault, name)
+        return Blame(self.steps.step_of.get(value, steps[-1]), steps, fault, name)
 
     def cone(self, step: Step, includes: Callable[[Step], bool], most: float) -> list[Step]:
         """The step and the nearest of those that it depends on."""

@@ -17,36 +17,36 @@ from ...transforms.cutting import MAIN
 from ..comparing import element_name
 from .dumps import Dump
 from .exposing import first_illegal
-from .gaps import gap
+from .gaps import FAR, gap
 from .halving import Fusions, cause_of, fails_alike
 from .model import Blame, Model
 from .report import Bisection
 from .shrinking import shrunk
-from .steps import in_order
+from .steps import Step, in_order
 from .trials import Case, Failure, Fault, Trials
 
 _FAILS = {"crash": "crashes on", "refusal": "refuses", "illegal": "gives results of another type for"}
+_NO_BLAME = "no op gave a result that the standard forbids"
 _MOST_LISTED = 6
 
 
 def bisect(program: Program, function: Function, arguments: Sequence[Array], trials: Trials) -> Bisection:
     with _model(program, function, arguments, trials) as model:
+        whole = _whole(model, function, arguments)
         try:
-            results = _run_as_it_is(model, function, arguments)
+            results = trials.run(whole, print_program(program) if whole.program is program else None)
         except Failure as failure:
             return _of_failure(model, failure)
         blame = first_illegal(model)
         width = 0.0 if blame else gap(results, model.arrays_of(model.steps.returned))
-        if width:
-            blame = Fusions(model).search(model.steps.top, width)
+        fusions = Fusions(model)
+        if width and model.steps.top:
+            blame = fusions.search(model.steps.top, width)
+            if blame is None and width > FAR and (fault := trials.refuted(whole, results)):
+                blame = model.blame(fault, model.steps.top, model.steps.returned)
+                return _blaming(model, blame, f"{_illegal_element(blame)}. It shows only in the whole model", fault)
         if blame is None:
-            reason = "no op gave a result that the standard forbids"
-            if width:
-                reason += (
-                    f". With no value exposed, the results differ by {width:.2g} of their greatest magnitude, "
-                    "and halving found no ops whose bounds exclude that"
-                )
-            return _report(model, reason)
+            return _report(model, ". ".join([_NO_BLAME, *_doubts(model, width, fusions.narrowest)]))
         reason = _illegal_element(blame)
         if others := _others(model, blame):
             reason += f". It shows only together with {others}"
@@ -64,7 +64,7 @@ def bisect_dump(
             if others := _others(model, blame):
                 reason += f". The fault may also lie in {others}, as the values lack what is between"
             return _blaming(model, blame, reason, blame.fault)
-        reason = "no op gave a result that the standard forbids"
+        reason = _NO_BLAME
         if unread := dump.unread:
             reason += f". {counted(len(unread), 'name')} fit no value of this run, such as {abbreviated(unread[0])}"
         return _report(model, reason)
@@ -80,11 +80,28 @@ def _model(program: Program, function: Function, arguments: Sequence[Array], tri
         raise LimitExceeded(f"{program.place(function.operation)}: {TOO_DEEP}") from None
 
 
-def _run_as_it_is(model: Model, function: Function, arguments: Sequence[Array]) -> list[Array]:
+def _whole(model: Model, function: Function, arguments: Sequence[Array]) -> Case:
     """With the attributes that a cut would lose, wherever a backend can call the function."""
     if function.name == MAIN and all(isinstance(t, TensorType) for t in function.type.inputs + function.type.outputs):
-        return model.trials.run(Case(model.program, arguments), print_program(model.program))
-    return model.trials.run(model.case(model.steps.top, model.steps.returned))
+        return Case(model.program, arguments)
+    return model.case(model.steps.top, model.steps.returned)
+
+
+def _doubts(model: Model, width: float, narrowest: Sequence[Step]) -> Iterator[str]:
+    """What proves no fault, but is where to look if the model's results are wrong."""
+    if width:
+        yield (
+            f"With no value exposed, the results differ by {width:.2g} of their greatest magnitude, "
+            "and halving found no ops whose bounds exclude that"
+        )
+    if narrowest:
+        first, last = (model.place(step)[0] for step in (narrowest[0], narrowest[-1]))
+        yield f"The smallest part that differs has {counted(len(narrowest), 'op')}, from line {first} to line {last}"
+    if steps := model.unconfirmed:
+        yield (
+            f"With all values exposed, {counted(len(steps), 'op')} gave a result far outside its bound that no smaller "
+            f"run repeats, the first being {steps[0].operation.name} at line {model.place(steps[0])[0]}"
+        )
 
 
 def _of_failure(model: Model, failure: Failure) -> Bisection:
@@ -99,7 +116,8 @@ def _of_failure(model: Model, failure: Failure) -> Bisection:
             f"an argument or a function that is never called: {failure.reason}"
         )
     others = _others(model, blame)
-    reason = f"the backend {_FAILS[blame.fault.outcome]} this op{f' together with {others}' if others else ''}"
+    fails = "hangs on" if blame.fault.is_hang else _FAILS[blame.fault.outcome]
+    reason = f"the backend {fails} this op{f' together with {others}' if others else ''}"
     reason += f": {blame.fault.reason}" if blame.fault.reason else ""
     model.trials.doing = "shrinking the reproducer"
     fault = shrunk(blame.fault, fails_alike(model, blame.fault))

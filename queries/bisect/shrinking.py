@@ -14,7 +14,7 @@ from .trials import Case, Fault
 
 Axes: TypeAlias = tuple[tuple[int, int], ...]  # of arguments: each is a position and an axis
 
-_MOST_RUNS = 60
+_MOST_RUNS, _RUNS_PER_HANG = 60, 20
 _MOST_GROUPS = 64  # of axes that are tried for one size
 _MOST_PLAIN = 4096  # elements; nobody reads more
 
@@ -78,6 +78,7 @@ class _Shrinker:
     def _adopts(self, case: Case) -> bool:
         self._runs_left -= 1
         fault = self._test(case) if self._runs_left >= 0 else None
+        self._runs_left -= _RUNS_PER_HANG * bool(fault and fault.is_hang)
         self.best = fault or self.best
         return fault is not None
 

@@ -26,13 +26,15 @@ from .report import Outcome
 Backend: TypeAlias = Callable[[str, Sequence[Array]], Sequence[Array]]  # runs @main of a text, or raises `Failure`
 Progress: TypeAlias = Callable[[str], object]  # told what is being done, once for each op and each run
 
+_MOST_HANGS = 16  # each costs the whole timeout
+
 
 class Failure(Exception):
     """The backend gave no results that could be judged."""
 
-    def __init__(self, outcome: Outcome, reason: str) -> None:
+    def __init__(self, outcome: Outcome, reason: str, *, is_hang: bool = False) -> None:
         super().__init__(reason)
-        self.outcome, self.reason = outcome, reason
+        self.outcome, self.reason, self.is_hang = outcome, reason, is_hang
 
 
 class Case(NamedTuple):
@@ -56,6 +58,7 @@ class Fault:
     results: Sequence[Array] = ()
     result: int = 0
     verdict: ResultVerdict | None = None
+    is_hang: bool = False
 
 
 @dataclass(kw_only=True)
@@ -67,6 +70,7 @@ class Trials:
     progress: Progress = field(default=lambda doing: None)
     doing: str = "running the model"
     runs: int = 0
+    hangs: int = 0
 
     def run(self, case: Case, text: str | None = None) -> list[Array]:
         """Raises `Failure`."""
@@ -85,10 +89,13 @@ class Trials:
         return arrays
 
     def failure(self, case: Case) -> Fault | None:
+        """After many hangs nothing more is tried, so that a search ends with what it has."""
         try:
-            self.run(case)
+            if self.hangs < _MOST_HANGS:
+                self.run(case)
         except Failure as failure:
-            return Fault(case, failure.outcome, failure.reason)
+            self.hangs += failure.is_hang
+            return Fault(case, failure.outcome, failure.reason, is_hang=failure.is_hang)
         return None
 
     def illegality(self, case: Case) -> Fault | None:

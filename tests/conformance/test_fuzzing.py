@@ -99,6 +99,12 @@ def aborts_on_quantized_and_ignores_promotion(text, arguments):
     return Answer("done", results=(first, *others))
 
 
+def test_shrinking_takes_no_more_runs_than_it_is_given():
+    runs = []
+    backend = Planted(lambda text, arguments: runs.append(text) or Answer("crash", "no lanes"))
+    assert len(campaign(["scatter"], backend, 0, 1, None, attempts=3).findings) == 1 and len(runs) == 1 + 3
+
+
 def test_two_faults_of_one_op_are_two_findings():
     found = campaign(["reduce"], Planted(aborts_on_quantized_and_ignores_promotion), 0, 60, None)
     assert {(finding.outcome, finding.features): finding.count for finding in found.findings} == {

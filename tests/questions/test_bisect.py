@@ -175,6 +175,44 @@ def test_a_crash_that_needs_two_ops_names_both():
     assert report.op == "stablehlo.sqrt" and f"dot_general at line {line_of('dot_general')}" in report.reason
 
 
+def test_a_hang_is_named_and_costs_few_timeouts():
+    def backend(text, arguments):
+        hangs.append("dot_general" in text)
+        return failing_on("dot_general", error=TimeoutError)(text, arguments)
+
+    hangs = []
+    report = qreduce.bisect(MODEL, *ARGUMENTS, backend=backend)
+    assert report.op == "stablehlo.dot_general" and "hangs on this op" in report.reason and sum(hangs) <= 9
+
+
+def test_a_fault_that_an_attribute_of_the_model_causes_is_blamed():
+    text = MODEL.replace(f"@main(%x: {V}", f"@main(%x: {V} {{jax.buffer_donor = true}}")
+
+    def backend(text, arguments):
+        return [result - 1000 if "donor" in text else result for result in qreduce.run(text, *arguments)]
+
+    report = qreduce.bisect(text, *ARGUMENTS[:2], 0, backend=backend)
+    assert report.op == "stablehlo.reduce" and report.reason.endswith("only in the whole model")
+    assert_reproduces(report, backend)
+
+
+def test_a_wrong_value_that_no_smaller_run_repeats_is_mentioned():
+    def backend(text, arguments):
+        results = qreduce.run(text, *arguments)
+        return [result + 9 if i == 2 and len(results) > 30 else result for i, result in enumerate(results)]
+
+    report = qreduce.bisect(MODEL, *ARGUMENTS, backend=backend)
+    assert report.op is None and f"the first being stablehlo.dot_general at line {line_of('dot_')}" in report.reason
+
+
+def test_a_difference_that_no_bound_excludes_is_narrowed_down():
+    text = MODEL.replace(f"stablehlo.negate %r#1 : {V}", f"stablehlo.custom_call @mine(%r#1) : ({V}) -> {V}")
+    call = r'custom_call("\(%\d+\)) \{.*\}'
+    backend = rewriting(lambda text: re.sub(call, r"negate\1" if "stablehlo.case" in text else r"abs\1", text))
+    report = qreduce.bisect(text, *ARGUMENTS, backend=backend)
+    assert report.op is None and f"has 1 op, from line {line_of('negate')} to" in report.reason
+
+
 def test_a_backend_that_runs_nothing_is_an_error_not_a_blame():
     with pytest.raises(qreduce.Error, match=r"even a program with no op: .*no lanes"):
         qreduce.bisect(MODEL, *ARGUMENTS, backend=failing_on("main"))
@@ -245,6 +283,18 @@ def test_a_wrong_value_of_a_dump_is_named(name, op):
     assert (report.op, report.index) == (f"stablehlo.{op}", (3, 4)) and report.reason.startswith(f"{name}[3, 4] is")
 
 
+def test_a_dump_may_hold_flat_buffers_under_names_with_no_percent_sign():
+    values = {name.replace("%", ""): value.ravel() for name, value in spoilt("%r/body[3]/%t/@layer/%q").items()}
+    report = qreduce.bisect(MODEL, *ARGUMENTS, values=values)
+    assert (report.name, report.index) == ("%r/body[3]/%t/@layer/%q", (3, 4))
+
+
+@pytest.mark.parametrize(("bits", "op"), [(0x3F80, None), (0xBF80, "stablehlo.abs")])
+def test_a_dump_may_hold_bf16_as_its_bits(bits, op):
+    text = "func.func @main(%x: tensor<bf16>) -> tensor<bf16> { %y = stablehlo.abs %x : tensor<bf16>\n"
+    assert qreduce.bisect(text + "return %y : tensor<bf16> }", -1, values={"%y": np.uint16([bits])}).op == op
+
+
 def test_a_dump_with_gaps_names_the_ops_that_it_lacks():
     values = spoilt("%r/body[2]/%t/@layer/%y", lambda name: name.endswith(("%y", "%h")))
     report = qreduce.bisect(MODEL, *ARGUMENTS, values=values)
@@ -265,7 +315,7 @@ def test_a_dump_of_a_device_that_fuses_gets_no_blame():
     ("options", "message"),
     [
         ({}, "either a backend or"),
-        ({"values": {"h": np.zeros(3)}}, "no value is named as in a trace, such as %zero; the names are: h"),
+        ({"values": {"fc": np.zeros(3)}}, "no value is named as in a trace, such as %zero; the names are: fc"),
         ({"values": {"%h": np.zeros(3, np.float32)}}, "%h of the values"),
         ({"values": {"%n": 4}}, "another input: %n is 4"),
         ({"values": {}, "lower": True}, "lowered"),
