@@ -51,7 +51,16 @@ def execute(options: argparse.Namespace) -> int:
         if options.replay:
             return _replay(options.replay, backend, preparation.arithmetic)
         with progress("fuzz", options.cases, "program") as bar:
-            found = campaign(options.ops, backend, options.seed, options.cases, options.output, bar.update, preparation, options.shrink)
+            found = campaign(
+                options.ops,
+                backend,
+                options.seed,
+                options.cases,
+                options.output,
+                bar.update,
+                preparation,
+                options.shrink,
+            )
     _report(found, backend.name, options.output, () if options.lower else preparation.flags)
     if found.counts["unsupported"] == options.cases:
         raise Unsupported(f"{backend.name} refused every program, so nothing was compared; `qreduce conform` says why")

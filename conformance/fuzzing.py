@@ -13,6 +13,7 @@ from ..api.running import run
 from ..dialect.errors import InputError, Unsupported
 from ..dialect.types import Array
 from ..spec.fixed_point import STANDARD
+from . import shrinking
 from .backends.opening import DEFAULT_TIMEOUT, opened
 from .backends.protocol import HANG, Answer, Backend, Request, Tick
 from .comparing import as_given, type_mismatch
@@ -20,7 +21,6 @@ from .findings import FORMAT, Finding, save
 from .folder import Folder
 from .generator.ops import GENERATORS, Sample, samples_of
 from .preparing import Preparation
-from . import shrinking
 
 DEFAULT_CASES, DEFAULT_SHRINK = 500, 300
 OUTCOMES = ("legal", "undecided", "unsupported", "illegal", "crash")
@@ -152,7 +152,9 @@ def assess(request: Request, answer: Answer) -> Trial:
     return Trial(judged.verdict, judged.reason, "value" if judged.verdict == "illegal" else "", results)
 
 
-def _shrunk(sample: Sample, trial: Trial, backend: Backend, preparation: Preparation, attempts: int) -> tuple[Sample, Trial]:
+def _shrunk(
+    sample: Sample, trial: Trial, backend: Backend, preparation: Preparation, attempts: int
+) -> tuple[Sample, Trial]:
     def failure(candidate: Sample) -> tuple[Sample, Trial] | None:
         if (prepared := _prepared(candidate, preparation)) is None:
             return None

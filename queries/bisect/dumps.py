@@ -135,7 +135,9 @@ class Dump:
             (key, TensorType(own.shape, own.element.storage)) for key, own in wanted if isinstance(own, TensorType)
         ]
         limits = self.model.trials.limits
-        return [to_tensor(_from_buffer(self._arrays[key], own), own, f"{key} of the values", limits) for key, own in stored]
+        return [
+            to_tensor(_from_buffer(self._arrays[key], own), own, f"{key} of the values", limits) for key, own in stored
+        ]
 
     def _difference(self, name: str, value: Value) -> tuple[str, ResultVerdict] | None:
         found, given = self._tensors(name, value.type) or [], self.model.arrays_of([value])
