@@ -95,7 +95,7 @@ class Model:
         """By default the steps return no more than the rest of the model sees of them."""
         outputs = self.steps.outputs_of(steps) if outputs is None else outputs
         fault = test(self.case(steps, outputs)._replace(is_looped=is_looped))
-        return fault and self.blame(fault, steps, outputs)
+        return self.blame(fault, steps, outputs) if fault else None
 
     def blame(self, fault: Fault, steps: Sequence[Step], outputs: Sequence[Value]) -> Blame:
         if fault.verdict is None:
