@@ -12,6 +12,7 @@ from ..spec.execution import Datum
 
 MOST_AXES = 32  # NumPy broadcasts no more
 SMALL = 1 << 12  # results below this many bytes are not worth the bookkeeping
+WORKING_SPACE = "its working space"
 OUT_OF_MEMORY = "the machine has no more memory; a lower --max-memory refuses such a job before it starts"
 
 

@@ -147,6 +147,21 @@ def collective_call(shape, group, element, accumulator, body, axis=None):
     return Call("reduce_scatter", [(shape, element)], [body], attributes, [(part, accumulator)])
 
 
+def convolution_call(axes, groups, depth, own, types):
+    """On two images of 9 by 8. Each group takes `depth` features to `own` features."""
+    operands = [((2, groups * depth, 9, 8), types[0]), ((groups * own, depth, *[a.size for a in axes]), types[1])]
+    lists = {"window_strides": "stride", "lhs_dilation": "base_dilation", "rhs_dilation": "window_dilation"}
+    attributes = [f"{key} = array<i64: {getattr(axes[0], f)}, {getattr(axes[1], f)}>" for key, f in lists.items()]
+    attributes += [
+        f"padding = dense<{[[a.low, a.high] for a in axes]}> : tensor<2x2xi64>",
+        "window_reversal = array<i1: true, false>",
+        "dimension_numbers = #stablehlo.conv<[b, f, 0, 1]x[o, i, 0, 1]->[b, f, 0, 1]>",
+        f"feature_group_count = {groups} : i64, batch_group_count = 1 : i64",
+    ]
+    shape = 2, groups * own, axes[0].num_windows(9), axes[1].num_windows(8)
+    return Call("convolution", operands, [], ", ".join(attributes), [(shape, types[2])])
+
+
 def values(rng, shape, element):
     """Few distinct values, small ones or any, with the awkward floats or without, in some layout in memory."""
     type, size, style = storage_of(element), math.prod(shape), rng.integers(4)

@@ -75,7 +75,10 @@ def compiled_across(frame: Context, combiner: Combiner, terms: Sequence[Term], *
     return result if is_done else None
 
 
-def compiled_updates(frame: Context, combiner: Combiner, tables: Arrays, targets: Array, terms: Sequence[Term]) -> bool:
+def compiled_updates(
+    frame: Context, combiner: Combiner, tables: Arrays, targets: Array, terms: Sequence[Term], *, is_monoid: bool
+) -> bool:
+    combiner = _as_integers(combiner)[0] if is_monoid else combiner
     if combiner.recipe is None:
         return False
     combining = Combining(combiner.recipe, 0, captured=combiner.captured)

@@ -4,10 +4,8 @@ The standard makes each a `reduce` of the products, and leaves its order and its
 docs/companions.md says what qreduce picks.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,13 +13,15 @@ import numpy as np
 from ...dialect.types import F32, F64, I32, I64, SCALAR_TYPES, TYPE_OF_DTYPE, UI64, Array, ScalarType
 from ...spec.arithmetic import Elementwise, arithmetic
 from ...spec.companions.contraction import Contraction
-from ...spec.companions.convolution import Convolution
 from ...spec.conversion import convert, widen
 from ...spec.op import Op
 from ...spec.schedules import Schedule
 from ..context import Context
 from ..formulas import Term
+from ..memory import WORKING_SPACE
+from .blas import multiply_blocks, working_bytes
 from .compiled_products import compiled_sums
+from .factors import empty_sums, factors_of
 from .pointwise import computed
 from .primitives import Deferring
 from .tiling import Box, boxes, each
@@ -32,9 +32,6 @@ Accumulate: TypeAlias = Callable[[Array, Array, Array], None]
 LONGEST_FOLD = 64
 _CACHED = 1 << 16  # elements that are worked on at a time
 _FEW_SUMS = 256
-_PANEL = 1 << 19  # elements of a factor that are converted at a time
-_THIN = 16
-_WORKING_SPACE = "its working space"
 
 
 def contraction(op: Contraction, operands: Sequence[Array], frame: Context) -> list[Array]:
@@ -53,38 +50,64 @@ def contraction(op: Contraction, operands: Sequence[Array], frame: Context) -> l
 def sum_of_products(op: Contraction, lhs: Array, rhs: Array, frame: Context) -> Array:
     """With a `product_schedule`, floats are summed in that order, and in the narrowest type that a backend may pick."""
     factor, result, schedule = TYPE_OF_DTYPE[lhs.dtype], op.result.element.expressed, frame.options.product_schedule
-    accumulate: Accumulate = add_matmul
-    if factor.kind in ("float", "complex"):
-        summed, accumulate = float_summation(factor, result, op.accumulation_type, 0 if schedule else op.terms)
-        wide, has_blas = summed, accumulate is add_matmul
-    else:  # integers wrap, so that their order does not matter
-        summed, schedule = UI64 if factor.kind == "unsigned" else I64, None
-        largest = _magnitude(lhs, factor) * _magnitude(rhs, factor)
-        wide = F64 if op.terms * largest <= 1 << 53 else summed
-        has_blas = wide is F64 and op.terms > LONGEST_FOLD
-        if largest <= 1 << 16:
-            accumulate = partial(_add_whole_matmul, (1 << 24) // max(largest, 1))
-    sums_size = math.prod(op.sums_shape) * wide.dtype.itemsize
-    if not has_blas and not schedule:
-        narrow = I32 if summed.is_integer and result.is_integer and result.bits <= 32 else summed
-        if (total := compiled_sums(op, lhs, rhs, narrow, frame)) is not None:
-            return convert(total, narrow, result)
-    if schedule or (accumulate is not add_matmul and factor.kind in ("float", "complex")):
-        frame.memory.reserve(2 * sums_size + (lhs.size + rhs.size) * wide.dtype.itemsize, _WORKING_SPACE)
-        lhs, rhs = convert(lhs, factor, wide), convert(rhs, factor, wide)
-    elif isinstance(op, Convolution):  # each element of lhs is read once for each element of the window
-        read = F32 if isinstance(accumulate, partial) else wide
-        frame.memory.reserve(2 * sums_size + 3 * lhs.size * read.dtype.itemsize, _WORKING_SPACE)
-        lhs = convert(lhs, factor, read)
-    else:
-        frame.memory.reserve(2 * sums_size, _WORKING_SPACE)
-    total = _in_schedule(op, lhs, rhs, wide, schedule) if schedule else sums(op, lhs, rhs, accumulate, wide)
-    return convert(total.astype(summed.dtype, copy=False), summed, result)
+    if factor.kind not in ("float", "complex"):
+        return _sum_of_integers(op, lhs, rhs, frame)
+    summed, accumulate = float_summation(factor, result, op.accumulation_type, 0 if schedule else op.terms)
+    if accumulate is add_matmul:
+        return _by_blas(op, lhs, rhs, summed, summed, op.terms, frame)
+    if not schedule and (total := compiled_sums(op, lhs, rhs, summed, frame)) is not None:
+        return convert(total, summed, result)
+    lhs, rhs = _converted(op, lhs, rhs, summed, frame)
+    total = _in_schedule(op, lhs, rhs, summed, schedule) if schedule else sums(op, lhs, rhs, accumulate)
+    return convert(total, summed, result)
 
 
-def sums(op: Contraction, lhs: Array, rhs: Array, accumulate: Accumulate, type: ScalarType | None = None) -> Array:
-    """Without a type, in that of the operands."""
-    total = np.zeros(op.sums_shape, type.dtype if type else lhs.dtype)
+def _sum_of_integers(op: Contraction, lhs: Array, rhs: Array, frame: Context) -> Array:
+    """They wrap, so that their order does not matter. BLAS has only floats, but those hold small integers."""
+    factor, result = TYPE_OF_DTYPE[lhs.dtype], op.result.element.expressed
+    summed, largest = UI64 if factor.kind == "unsigned" else I64, _magnitude(lhs, factor) * _magnitude(rhs, factor)
+    has_blas = op.terms * largest <= 1 << 53
+    narrow = I32 if result.is_integer and result.bits <= 32 else summed
+    is_long = has_blas and op.terms > LONGEST_FOLD
+    if not is_long and (total := compiled_sums(op, lhs, rhs, narrow, frame)) is not None:
+        return convert(total, narrow, result)
+    if has_blas and largest <= 1 << 16:  # it is twice as quick in f32
+        return _by_blas(op, lhs, rhs, F32, summed, (1 << 24) // max(largest, 1), frame)
+    if has_blas:
+        return _by_blas(op, lhs, rhs, F64, summed, op.terms, frame)
+    return convert(sums(op, *_converted(op, lhs, rhs, summed, frame), add_matmul), summed, result)
+
+
+def _converted(op: Contraction, lhs: Array, rhs: Array, type: ScalarType, frame: Context) -> tuple[Array, Array]:
+    """Both factors whole. There must be room for a rearranged copy too, and for the sums and their terms."""
+    frame.memory.reserve(2 * (math.prod(op.sums_shape) + lhs.size + rhs.size) * type.dtype.itemsize, WORKING_SPACE)
+    return convert(lhs, TYPE_OF_DTYPE[lhs.dtype], type), convert(rhs, TYPE_OF_DTYPE[rhs.dtype], type)
+
+
+def _by_blas(
+    op: Contraction, lhs: Array, rhs: Array, read: ScalarType, summed: ScalarType, most: int, frame: Context
+) -> Array:
+    """BLAS computes in the type `read`, up to `most` terms at a time."""
+    result, wide = op.result.element.expressed, F64 if summed.is_integer else summed
+    if (factors := factors_of(op, lhs, rhs, frame.memory)) is None:
+        total = sums(op, *_converted(op, lhs, rhs, wide, frame), add_matmul)
+        return convert(total.astype(summed.dtype, copy=False), summed, result)
+
+    def finish(total: Array, place: Array) -> None:
+        if result is F32 and summed is F64:
+            np.add(total, 0.0, out=place, casting="same_kind")  # a sum starts from +0
+        else:
+            place[...] = convert(total.astype(summed.dtype) if summed.is_integer else total + 0.0, summed, result)
+
+    size = math.prod(op.sums_shape) * result.dtype.itemsize
+    frame.memory.reserve(size + working_bytes(factors, wide), WORKING_SPACE)
+    multiply_blocks(factors, out := empty_sums(op, result.dtype), finish, read, wide, most)
+    return op.arranged(out)
+
+
+def sums(op: Contraction, lhs: Array, rhs: Array, accumulate: Accumulate) -> Array:
+    """In the type of the operands."""
+    total = np.zeros(op.sums_shape, lhs.dtype)
     for left, right in op.factors(lhs, rhs):
         accumulate(total, left, right)
     return op.arranged(total)
@@ -98,30 +121,8 @@ def _in_schedule(op: Contraction, lhs: Array, rhs: Array, type: ScalarType, sche
     return op.arranged(schedule.fold(op.terms, lambda _: next(products), zeros, arithmetic("add", type)))
 
 
-def add_matmul(total: Array, left: Array, right: Array, type: ScalarType | None = None) -> None:
-    """BLAS gets the factors in a type, by default the total's. A model's weights are converted a panel at a time."""
-    (groups, rows, columns), depth = total.shape, max(left.shape[2], 1)
-    wide = type or TYPE_OF_DTYPE[total.dtype]
-    # A thin product waits for the conversion, which is quickest in cache and on all cores.
-    is_thin = min(rows, columns) <= _THIN and max(left.size, right.size) > _PANEL
-    lines = max(_PANEL // 8 // depth, _THIN) if is_thin else max(_PANEL // depth, 256)
-
-    def add(part: tuple[Box, Box]) -> None:
-        (some_groups, some_rows), (some_columns,) = part
-        factors = left[some_groups, some_rows], right[some_groups, :, some_columns]
-        total[some_groups, some_rows, some_columns] += np.matmul(
-            *[convert(x, TYPE_OF_DTYPE[x.dtype], wide) for x in factors]
-        )
-
-    together = max(lines // max(rows, columns), 1) * rows if max(rows, columns) <= lines else min(rows, lines)
-    parts = list(itertools.product(boxes([groups, rows], together), boxes([columns], lines)))
-    each(add, parts, left.size + right.size if is_thin else 0)
-
-
-def _add_whole_matmul(most: int, total: Array, left: Array, right: Array) -> None:
-    """f32 holds every sum of `most` products of these integers, and BLAS is twice as quick in it."""
-    for (terms,) in boxes(left.shape[2:], most):
-        add_matmul(total, left[:, :, terms], right[:, terms], F32)
+def add_matmul(total: Array, left: Array, right: Array) -> None:
+    total += np.matmul(left, right)
 
 
 def add_in_order(type: ScalarType) -> Accumulate:
@@ -157,11 +158,6 @@ def float_summation(
     part = F64 if is_long else part
     type = SCALAR_TYPES[f"complex<{F64 if part is F64 else F32}>"] if operand.kind == "complex" else part
     return type, add_matmul if is_long else add_in_order(type)
-
-
-def are_exact_in_f64(lhs: Array, rhs: Array, type: ScalarType, terms: int) -> bool:
-    """BLAS has only floats, but f64 holds every integer up to 2^53."""
-    return terms * _magnitude(lhs, type) * _magnitude(rhs, type) <= 1 << 53
 
 
 def _magnitude(integers: Array, type: ScalarType) -> int:

@@ -109,10 +109,19 @@ def contiguous(x: Array) -> Array:
         axis = x.strides.index(x.itemsize)
         rows = np.moveaxis(x, axis, -1)
         if rows.shape[-1] >= 16:
-            spaced = np.empty((*rows.shape[:-1], rows.shape[-1] + 64 // x.itemsize), x.dtype)[..., : rows.shape[-1]]
-            spaced[...] = rows
-            x = np.moveaxis(spaced, -1, axis)
+            x = np.moveaxis(_with_gaps(rows), -1, axis)
     return x.copy()
+
+
+def spaced(x: Array) -> Array:
+    """`x` in row-major order, but with gaps between rows that would evict each other from the cache."""
+    return contiguous(x) if x.shape[-1] * x.itemsize % 512 else _with_gaps(contiguous(x))
+
+
+def _with_gaps(rows: Array) -> Array:
+    copy = np.empty((*rows.shape[:-1], rows.shape[-1] + 64 // rows.itemsize), rows.dtype)[..., : rows.shape[-1]]
+    copy[...] = rows
+    return copy
 
 
 def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:

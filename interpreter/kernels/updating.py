@@ -26,15 +26,26 @@ def update_rows(combiner: Combiner, tables: Arrays, targets: Array, updates: Seq
     if not len(targets):
         return
     table, (values, conversion) = tables[0], updates[0]
-    is_large = native.may_compile(frame, values.size)
-    if is_large and compiled_updates(frame, combiner, tables, targets, [source.term for source in updates]):
-        return
+    if native.may_compile(frame, values.size):
+        terms, is_monoid = [source.term for source in updates], _adds_as_integers(combiner, table, targets, updates[0])
+        if compiled_updates(frame, combiner, tables, targets, terms, is_monoid=is_monoid):
+            return
     if combiner.operation == "replace":  # of the values for one index, NumPy assigns the last
         step = max(tiling.TILE // table.shape[1], 1)
         for start in range(0, len(targets), step):
             table[targets[start : start + step].copy()] = conversion(values[start : start + step].copy())
     elif table.shape[1] > _MOST_SINGLE_COLUMNS or not _one_by_one(combiner, table, targets, updates[0]):
         _by_groups(combiner, tables, targets, updates)
+
+
+def _adds_as_integers(combiner: Combiner, table: Array, targets: Array, updates: Source) -> bool:
+    """Whether a quantized sum is exact, where a look at the table is quick beside the updates."""
+    element, (values, conversion) = combiner.elements[0], updates
+    if combiner.operation != "add" or not isinstance(element, QuantizedType) or element.bits <= 8:
+        return False
+    if conversion.source.bits > 8 or len(table) > 2 * len(targets):
+        return False
+    return adds_exactly(element, extremes(table), conversion.bounds([values]), int(np.bincount(targets).max()))
 
 
 def _one_by_one(combiner: Combiner, table: Array, targets: Array, updates: Source) -> bool:

@@ -110,6 +110,11 @@ class Code:
         one = self.emit(f"insertelement {vector_of(x.element, width)} poison, {x}, i32 0", x.element, width)
         return self.shuffle(one, one, [0] * width)
 
+    def any(self, pred: Register) -> Register:
+        if pred.width == 1:
+            return pred
+        return self.op("icmp ne", self.emit(f"bitcast {pred} to i{pred.width}", f"i{pred.width}"), 0)
+
     def buffer(self, size: int) -> Register:
         """Bytes on the stack."""
         self._buffers.append(f"%b{len(self._buffers)} = alloca [{size} x i8], align 64")
@@ -189,7 +194,8 @@ class Code:
 
         return self.repeat([as_register(start), *state], turn)[1:]
 
-    def when(self, pred: Register, body: Callable[[], object]) -> None:
+    def when(self, pred: Register, body: Callable[[], object], *, is_rare: bool = False) -> None:
+        pred = self.intrinsic("expect", pred, 0) if is_rare else pred
         name = f"when{len(self.lines)}"
         self._enter(name, f"br {pred}, label %{name}, label %{name}.end")
         body()

@@ -100,7 +100,7 @@ def update(
     nest = Nest(
         (rows, width), operands, steps, roots[:own], 0, combining.recipe, roots[own : own + 2], roots[own + 2 :]
     )
-    units = cores() if width * nest.cost >= 64 else 1  # each looks at all the targets
+    units = cores() if width * (nest.cost + 2) >= 64 else 1  # each looks at all the targets
     lost = _lost(nest, count * width, passes)
     kernel = kernel_for(frame, (nest, units), lost, nest.cost, lambda: _compiled(Updates(nest, units)))
     if kernel:
@@ -146,7 +146,7 @@ def _compiled(loops: Folds | Updates) -> Kernel:
         return is_left, ()
 
     code.repeat((), take_a_turn)
-    is_scalar = not isinstance(loops, Folds) or loops.width < 4 or loops.calls_out
+    is_scalar = loops.width < 4 or loops.calls_out
     seconds = (loops.nest.cost + 2) * (_SCALAR_AN_OP if is_scalar else _VECTOR_AN_OP)
     return Kernel(linked(code, [(loops.function("nest"), loops.code)]), loops.units, seconds)
 

@@ -15,7 +15,6 @@ from .code import Index, Register, State, Uncompilable, is_near
 from .machine import host
 from .nests import Nest
 from .points import Point, Points
-from .primitives import calls_out
 
 Step: TypeAlias = Callable[[Point, State], State]
 
@@ -36,7 +35,6 @@ class Folds(Points):
         self.axis = min(reversed(lanes), key=self._cost_along)
         self.row_axis: int | None = None
         self.is_looped = bool(nest.init) and type(nest.schedule) is Sequential
-        self.calls_out = any(calls_out(recipe.plain) for recipe in nest.recipes)
         last, size, fold = nest.rank - 1, nest.sizes[self.axis], self._across_lanes
         is_across = size >= _BLOCK // 2 and not self._gathers(self.axis)
         self.width = self._width_along(self.axis)
@@ -47,6 +45,8 @@ class Folds(Points):
             fold, self.width = (self._in_any_order, 1) if is_free else (self._transposed, min(self.width, _BLOCK))
         elif self.is_looped and nest.cost <= _SMALL:
             self.row_axis = next((axis for axis in reversed(lanes) if self._shares_along(axis)), None)
+            if self.row_axis is not None:  # the rows' states must fit the registers
+                self.width = min(self.width, host().state_bytes // _ROWS // nest.outputs[0].type.dtype.itemsize)
         vectors = -(-size // self.width)
         is_wide = self.is_looped and is_across and vectors > 2 and self.row_axis is None and nest.length > 32
         together = _STATE_BYTES // (8 * self.width) if is_wide else _POINTS_A_UNIT // (self.width * nest.length)

@@ -27,6 +27,11 @@ class Host(NamedTuple):
     vector_bytes: int
     converts_f16: bool
 
+    @property
+    def state_bytes(self) -> int:
+        """Half of the vector registers."""
+        return self.vector_bytes * (8 if self.vector_bytes == 32 else 16)
+
 
 @cache
 def host() -> Host:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from . import elements
 from .code import Code, Index, Register, State
 from .nests import Nest
-from .primitives import emit
+from .primitives import calls_out, emit
 
 Point: TypeAlias = Mapping[int, Index]  # by axis; 0 along the others
 
@@ -18,6 +18,7 @@ class Points:
 
     def __init__(self, nest: Nest) -> None:
         self.nest, self.code = nest, Code()
+        self.calls_out = any(calls_out(recipe.plain) for recipe in nest.recipes)
 
     def function(self, name: str) -> str:
         """Nothing that a nest writes is reached through another of its operands."""

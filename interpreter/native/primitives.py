@@ -16,6 +16,7 @@ from ...spec.companions.sources import Constant
 from ...spec.real_functions import REAL_FUNCTIONS
 from .code import Code, Register, Uncompilable, address, literal
 from .elements import constant, converted, held_as, rounded, widened
+from .estimates import estimated, has_estimate
 
 Primitive: TypeAlias = Callable[..., Register]  # of the code and the operands
 
@@ -31,8 +32,9 @@ def emit(code: Code, body: ScalarProgram, arguments: Sequence[Register]) -> list
 
 
 def calls_out(body: ScalarProgram) -> bool:
-    """Whether it may call NumPy, which takes a while to start on each vector."""
-    return any(step.op.traits.accuracy == "approximate" for step in body.steps)
+    """Whether it calls NumPy for each vector, which takes a while to start."""
+    functions = [step for step in body.steps if step.op.traits.accuracy == "approximate"]
+    return any(step.op.label != "rsqrt" and not has_estimate(step.op.label, step.element.storage) for step in functions)
 
 
 def _step(code: Code, step: Step, operands: Sequence[Register], source: ScalarType, width: int) -> Register:
@@ -67,7 +69,12 @@ def _arithmetic(code: Code, name: str, type: ScalarType, *operands: Register) ->
         return rounded(code, _FLOAT[name](code, *reals), type)
     function = REAL_FUNCTIONS.get(name)
     primitive = partial(_numpy, function) if isinstance(function, np.ufunc) else _entry(_FUNCTIONS, name)
-    return rounded(code, primitive(code, *[rounded(code, x, F64) for x in reals]), type)
+    wide = [rounded(code, x, F64) for x in reals]
+
+    def exact() -> Register:
+        return rounded(code, primitive(code, *wide), type)
+
+    return estimated(code, name, wide[0], type, exact) if has_estimate(name, type) else exact()
 
 
 def _entry(table: dict[str, Primitive], name: str) -> Primitive:

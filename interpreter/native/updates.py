@@ -16,7 +16,7 @@ class Updates(Points):
 
     def __init__(self, nest: Nest, units: int) -> None:
         super().__init__(nest)
-        self.units, code = units, self.code
+        self.units, self.width, code = units, min(nest.sizes[1], host().vector_bytes // 4), self.code
         share = -(-nest.sizes[0] // units)
         low, high = (code.intrinsic("umin", code.op("mul", n, share), nest.sizes[0]) for n in (self.FIRST, self.LAST))
 
@@ -37,6 +37,6 @@ class Updates(Points):
             self.store(self.combined(old, self.values(nest.terms, {0: row, 1: start}, 1, width)), place, 1)
 
         while rest := nest.sizes[1] - done:
-            width = power_within(min(rest, host().vector_bytes // 4))
+            width = power_within(min(rest, self.width))
             code.loop(0, rest // width, lambda i, _: columns(code.op("add", code.op("mul", i, width), done), width))  # noqa: B023
             done += rest - rest % width

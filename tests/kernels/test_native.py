@@ -15,6 +15,7 @@ from kernel_programs import (
     binary,
     block,
     compiling,
+    convolution_call,
     quantized,
     reduce_call,
     row_scatter_call,
@@ -109,6 +110,16 @@ def test_each_conversion(source):
     assert every_op(source, [(("convert", 1), "", target) for target in targets]) >= len(targets) - 1
 
 
+@pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
+def test_an_estimate_of_a_function_never_changes_its_bits(element):
+    """Of f32, enough values that some lie next to a rounding boundary. Of the others, all."""
+    type, rng = SCALAR_TYPES[element], np.random.default_rng(0)
+    x = from_bits(np.arange(1 << 16, dtype=np.uint64) * (1 if type.bits == 16 else 65537), type)
+    x = np.concatenate([x, (rng.standard_normal(1 << 18) * 8).astype(type.dtype)]) if element == "f32" else x
+    for name in ("exponential", "exponential_minus_one", "log", "logistic", "tanh"):
+        agree(Call(name, [(x.shape, element)], [], "", [(x.shape, element)]), [x], compiles=True)
+
+
 def test_what_cannot_be_compiled_runs_all_the_same():
     assert every_op("f32", [*named("chlo.lgamma:1 chlo.next_after", "f32"), (("convert", 1), "", "complex<f32>")]) == 0
 
@@ -188,17 +199,8 @@ def test_a_short_convolution_is_a_left_fold(seed):
     axes = [WindowAxis(*map(int, rng.integers([1, 1, -1, 0, 1, 1], [4, 3, 3, 2, 3, 3]))) for _ in range(2)]
     scales = ", ".join(f"0.0{i + 1}" for i in range(groups * own))
     types = (Q8, f"!quant.uniform<i8:f32:0, {{{scales}}}>", quantized(scale=0.7)) if seed % 2 else ["f32"] * 3
-    operands = [((2, groups * depth, 9, 8), types[0]), ((groups * own, depth, *[a.size for a in axes]), types[1])]
-    lists = {"window_strides": "stride", "lhs_dilation": "base_dilation", "rhs_dilation": "window_dilation"}
-    attributes = [f"{key} = array<i64: {getattr(axes[0], f)}, {getattr(axes[1], f)}>" for key, f in lists.items()]
-    attributes += [
-        f"padding = dense<{[[a.low, a.high] for a in axes]}> : tensor<2x2xi64>",
-        "window_reversal = array<i1: true, false>",
-        "dimension_numbers = #stablehlo.conv<[b, f, 0, 1]x[o, i, 0, 1]->[b, f, 0, 1]>",
-        f"feature_group_count = {groups} : i64, batch_group_count = 1 : i64",
-    ]
-    shape = 2, groups * own, axes[0].num_windows(9), axes[1].num_windows(8)
-    call = Call("convolution", operands, [], ", ".join(attributes), [(shape, types[2])])
+    call = convolution_call(axes, groups, depth, own, types)
+    operands = call.operands
     with compiling() as launches:
         arithmetic = ("standard", "fixed-double", "fixed-single")[seed % 3]
         agree(call, [values(rng, *operand) for operand in operands], compiles=True, arithmetic=arithmetic)
