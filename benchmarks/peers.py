@@ -10,7 +10,7 @@ from jaxlib.mlir.dialects import stablehlo
 from jobs import Job, least_times, require_close
 from workloads import WORKLOADS
 
-from qreduce.conformance.backends.official import context
+from qreduce.files.translator import context
 
 TOOLS = ("qreduce", "NumPy", "XLA, warm", "XLA, compiling", "official interpreter")
 _SLICE = 256  # the official interpreter gets this many times fewer elements

@@ -53,6 +53,11 @@ class Decoder:
         self._type_remarks: dict[str, list[Edit]] = {}  # a type repeats, so each of its faults is reported once
         self._uses_standard_names = False
 
+    @property
+    def is_in_our_op(self) -> bool:
+        """What only another dialect's op has to understand may stay text."""
+        return is_known_dialect(self.op) or not self.op
+
     def signature(self, offset: int) -> FunctionType | None:
         """`(types) -> types` as MLIR prints it is half of the text and repeats, so it is one terminal.
 
@@ -143,7 +148,7 @@ class Decoder:
             if end := _HEX_END.match(self.text, quote, self.end) if quote >= 0 else None:
                 self.position = end.end()
                 return self._literal(partial(self._hex, (digits.end(), quote)), offset)
-            if is_known_dialect(self.op) or not self.op:
+            if self.is_in_our_op:
                 raise TextError('this hex constant is never closed by ">')
         body = self._until_closed("<", offset)
         if "//" in body:
@@ -195,14 +200,14 @@ class Decoder:
     def _type(self, text: str, offset: int) -> Type:
         type, remarks = self._read_type(text)
         for remark in remarks:
-            if remark.message != STANDARD_NAMES or is_known_dialect(self.op) or not self.op:
+            if remark.message != STANDARD_NAMES or self.is_in_our_op:
                 self._type_remarks.setdefault(remark.message, []).extend(remark.shifted(offset).edits)
                 self._uses_standard_names |= remark.message == STANDARD_NAMES and not self.op.startswith("func.")
         return type
 
     def _literal(self, parse: Callable[[Type], Attribute], offset: int) -> tuple[str, Any]:
-        """It is decoded once its type is known. What only another dialect's op has to understand may stay text."""
-        end, is_ours = self.position, is_known_dialect(self.op) or not self.op or self.op.endswith("constant")
+        """It is decoded once its type is known."""
+        end, is_ours = self.position, self.is_in_our_op or self.op.endswith("constant")
 
         def decode(type: Type) -> Attribute:
             try:

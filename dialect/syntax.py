@@ -281,6 +281,8 @@ class _Builder(lark.Transformer[Token, Any]):
         try:
             parsed = parse_number(number.value, type)
         except TextError as error:
+            if not number.lexer.is_in_our_op:
+                return Opaque(f"{number} : {type}" if type else str(number))
             raise error.at(number.start_pos) from None
         if type is not I64 or not number.isdigit():
             is_float = not isinstance(parsed, bool) and isinstance(parsed.value, float)

@@ -14,6 +14,7 @@ _ENUMS = {
     "fft_type": "fft_type",
     "transpose_a": "transpose",
 }
+_DOTTED_ENUMS = ("rng_algorithm", "rng_distribution")  # as in `#mhlo.rng_algorithm<PHILOX>`
 _RECORDS = {
     "scatter_dimension_numbers": "stablehlo.scatter",
     "dot_dimension_numbers": "stablehlo.dot",
@@ -50,6 +51,8 @@ def _translated(name: str, key: str, value: Attribute) -> Attribute:
         return as_array(value, ARRAYS[key])
     record = _RECORDS.get(key) or (key == "dimension_numbers" and name.endswith("gather") and "stablehlo.gather")
     match value:
+        case Opaque(text) if text.startswith(f"#mhlo.{key}<") and key in _DOTTED_ENUMS:
+            return Enum(key, text[:-1].partition("<")[2].strip())
         case Opaque(text) if text.startswith("#mhlo") and text.endswith(">") and key != "custom_call_schedule":
             return parse_dialect_attribute(text.replace("#mhlo", "#stablehlo"))
         case str() if key in _ENUMS:

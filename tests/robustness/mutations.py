@@ -27,9 +27,12 @@ _ELEMENTS = [
     "!quant.uniform<i64:f8E4M3FN, 1.0>",
 ]
 _TYPES = ["tensor<*xf32>", "tuple<>", "tuple<tensor<f32>>", "!stablehlo.token", "i32", "tensor<i1>", "tensor<?xi32>"]
+_TYPES += ["tensor<?xf32, #stablehlo.bounds<2>>", "tensor<2xf32, #other.layout<[1]>>", "memref<2xf32>", "!other.t<a>"]
+_TYPES += ["!stablehlo.future<tensor<f32>>", "tensor<2xcomplex<i8>>", "tensor<2xi3>", "(i32) -> i32"]
 _ATTRIBUTES = [
     *("array<i64>", "array<i64: 0, 0>", "array<i1: true>", "[]", "{}", "unit", '"x"', "@main", "1 : i32", "1.5"),
     *("dense<> : tensor<0x2xi64>", "dense<1> : tensor<99999999999x2xi64>", "dense_resource<x> : tensor<2xi64>"),
+    *("sparse<[[1]], [2]> : tensor<2xi64>", "#other.a<{b}>", "affine_map<(d0) -> (d0)>", "distinct[0]<1>"),
 ]
 _FRAGMENTS = [*'(){}[]<>,:=?"%@^#!\\\0é٣²', "->", "\n// -----\n", "loc(", "{-#", "#-}", "module {", "dense<", "0x"]
 _PARTS = [  # a pattern, and what may take its place beside the other matches in the text
@@ -42,6 +45,9 @@ _PARTS = [  # a pattern, and what may take its place beside the other matches in
     (r"(?<![#!])\b(?:stablehlo|chlo|check|func)\.\w+", sorted(name for name in OPS if "@" not in name)),
     (r"(?<== )(?:array<[^>]*>|dense<[^>]*> : tensor<[^>]*>|#stablehlo[^>]*>|-?\d+ : \w+)", _ATTRIBUTES),
     (r"\[[-\d, ]*\]", ["[]", "[0]", "[1, 0]", "[0, 0]", "[-1]", "[0, 1, 2]"]),
+    (r'\{(?:"\w+"[^{}]*|\??)\}', ["{}", "{?}", '{"x"}', '{"x", "x"}', '{"x":(1)2}', '{"x":(0)0}', '{"y", ?}p1']),
+    (r'"[^"\n]*"(?!\()', ['""', '"x"', '"{manual}"', '"{replicated}"', '"{devices=[2,1]<=[2]}"', '"0x"', '"ab,b->a"']),
+    (r"\b(?:stablehlo|mhlo|chlo|arith|func|other)(?=\.)", ["stablehlo", "mhlo", "chlo", "other"]),
 ]
 
 

@@ -11,7 +11,7 @@ from qreduce.conformance.suite import all_cases
 
 VERDICTS = """
 import json, sys
-from qreduce.conformance.backends.official import context, ir
+from qreduce.files.translator import context, ir
 from qreduce.conformance.suite import all_cases
 
 def verdict(text):
