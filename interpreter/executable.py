@@ -11,9 +11,11 @@ from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.program import Function, Program
 from ..dialect.types import TOKEN, Array, QuantizedType, TensorType, TupleType, Type, shape_text, types_text
 from ..spec.collective import Collective
+from ..spec.companions.manual_sharding import ManualBorder
 from ..spec.companions.parallel import ManualComputation, RunParallel
 from ..spec.companions.sources import PartitionId, ReplicaId
 from ..spec.execution import Datum, Invoke, Launch
+from ..spec.op import Op
 from ..spec.process_grid import DeclaredGrid, Grid
 from .arguments import to_tensor
 from .evaluator import Frame
@@ -25,7 +27,10 @@ from .probes import with_probes
 
 
 class Executable:
-    """Tuples are flattened. On a grid, every argument and result has a leading axis, by flattened process id."""
+    """Tuples are flattened. On a grid, every argument and result has a leading axis, by flattened process id.
+
+    A function that splits its own tensors over the partitions takes and gives them whole, and has no `grid`.
+    """
 
     def __init__(self, program: Program, function: Function, declared: DeclaredGrid, *, on_grid: bool) -> None:
         """Without `on_grid`, a declared grid is used only if the function tells its processes apart."""
@@ -37,7 +42,10 @@ class Executable:
         if reason := next(filter(None, map(why_unrunnable, function.type.inputs + function.type.outputs)), None):
             raise Unsupported(f"{program.place(function.operation)}: cannot run @{function.name}: {reason}")
         grid = Grid(declared.replicas or 1, declared.partitions or 1)
-        self.grid = grid if on_grid or (grid.size > 1 and self._uses_the_grid()) else None
+        ops = list(self._ops_on_the_grid()) if grid.size > 1 else []
+        is_global = grid.replicas == 1 and any(isinstance(op, ManualBorder) for op in ops)
+        self.grid = grid if (on_grid or any(map(_tells_processes_apart, ops))) and not is_global else None
+        self._processes = grid if self.grid or is_global else Grid()
         self.argument_types = [self._outer(type) for type in _leaves(function.type.inputs)]
         self.result_types = [self._outer(type) for type in _leaves(function.type.outputs)]
 
@@ -71,13 +79,13 @@ class Executable:
 
     def run(self, arguments: Sequence[object], options: Options) -> list[Array]:
         """The results, which share memory with nothing."""
-        grid, options = self.grid or Grid(), with_probes(options, self.plan)
+        grid, options = self._processes, with_probes(options, self.plan)
         options.limits.require("processes", grid.size, f"the grid has {grid.size:,} processes")
         arrays = self.accepted(arguments, options.limits)
         memory = Memory(options.limits)
         memory.in_use = sum(array.nbytes for array in arrays)
         options.limits.require_memory(memory.in_use, f"the argument list of @{self.function.name}")
-        shares = [[array[i, ...] for array in arrays] for i in range(grid.size)] if self.grid else [arrays]
+        shares = [[array[i, ...] for array in arrays] for i in range(grid.size)] if self.grid else [arrays] * grid.size
         invocations = [Invoke(self.function, nested(iter(share), self.function.type.inputs)) for share in shares]
         root = Frame(self.plan, options, memory, grid, (0, 0), self.function)
         try:
@@ -101,19 +109,21 @@ class Executable:
             element = QuantizedType(element.storage, element.expressed, *parameters, element.dimension + 1)
         return TensorType((self.grid.size, *type.shape), element)
 
-    def _uses_the_grid(self) -> bool:
+    def _ops_on_the_grid(self) -> Iterator[Op]:
         assert self.function.body is not None
         pending = [self.function.body]
         seen = set(pending)
         while pending:
             for instruction in self.plan.instructions[pending.pop()]:
-                if isinstance(instruction.op, Collective | ReplicaId | PartitionId) or instruction.op.reads_the_grid:
-                    return True
+                yield instruction.op
                 if not isinstance(instruction.op, ManualComputation | RunParallel):  # these start their own
                     regions = set(self.plan.regions_run_by(instruction.op)) - seen
                     seen |= regions
                     pending += regions
-        return False
+
+
+def _tells_processes_apart(op: Op) -> bool:
+    return isinstance(op, Collective | ReplicaId | PartitionId) or op.reads_the_grid
 
 
 def _leaves(types: Sequence[Type]) -> Iterator[TensorType]:

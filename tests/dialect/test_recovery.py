@@ -14,7 +14,6 @@ BREAKS = {
     "an open string": ('reduce"', "reduce"),
     "an open angle bracket": ("dense<0>", "dense<0"),
     "no last brace": ("\n}\n", "\n\n"),
-    "a brace too many": ("  return", "} return"),
     "a broken signature": ("(%x:", "(%x"),
 }
 

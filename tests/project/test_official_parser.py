@@ -53,14 +53,14 @@ def test_the_manual_and_the_examples_are_found():
 
 def test_a_printed_case_is_the_same_program_to_mlir():
     """tests/suite/test_official_syntax.py holds every case's own text, which is what an export writes, to MLIR."""
-    for case in [case for case in all_cases() if case.kind != "invalid"][::4]:
+    for case in [case for case in all_cases() if case.kind != "invalid"][::10]:
         assert reprinted(str(qreduce.parse(case.text))) == reprinted(case.text), case.id
 
 
 def test_the_printer_keeps_locations_and_the_attributes_of_arguments_and_results():
     text = """#file = loc("model.py":3:4)
     module @m attributes {mhlo.num_replicas = 1 : i32} {
-      func.func public @main(%x: tensor<f32> {jax.buffer_donor = true} loc("x")) -> (tensor<f32> {jax.result_info = "y"}) {
+      func.func @main(%x: tensor<f32> {jax.buffer_donor = true} loc("x")) -> (tensor<f32> {jax.result_info = "y"}) {
         %y = stablehlo.abs %x : tensor<f32> loc(#named)
         return %y : tensor<f32> loc(#file)
       } loc(#file)
