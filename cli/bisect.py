@@ -12,7 +12,7 @@ from ..dialect.diagnostics import printable, printable_lines
 from ..queries.bisect.report import Bisection
 from . import flags
 from .backend_flags import BACKENDS, add_timeout
-from .inputs import Inputs
+from .inputs import read_call
 from .judge import add_assumptions, assumptions_of
 from .progress import progress
 from .status import DONE, FOUND
@@ -40,9 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    inputs = Inputs(options)
-    module = inputs.module(options.file)
-    arguments = inputs.arguments(signature_of(module, options.function))
+    (module,), arguments = read_call(options, options.file, signature_of=signature_of)
     keywords = {name: getattr(options, name) for name in ("backend", "values", "output", "function", "arithmetic")}
     with progress("bisect", unit=" steps") as bar:
 
@@ -56,7 +54,7 @@ def execute(options: argparse.Namespace) -> int:
             *arguments,
             lower=options.lower,
             timeout=options.timeout,
-            limits=inputs.limits,
+            limits=flags.limits_of(options),
             progress=tell,
             **keywords,
             **assumptions_of(options),

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -25,12 +25,19 @@ from . import flags
 from .literals import FORMS, read_literal
 
 
-def read_call(options: argparse.Namespace, *paths: Path) -> tuple[list[Module], list[object]]:
-    """The module in each file, and the arguments for the first one's function."""
+def read_call(
+    options: argparse.Namespace, *paths: Path, signature_of: Callable[[Module, str | None], Executable] | None = None
+) -> tuple[list[Module], list[object]]:
+    """The module in each file, and the arguments for the first one's function.
+
+    `signature_of` is for a function that qreduce itself need not be able to run.
+    """
     inputs = Inputs(options)
     modules = list(map(inputs.module, paths))
     if not inputs.by_name and inputs.seed is None:
         return modules, inputs.in_order
+    if signature_of:
+        return modules, inputs.arguments(signature_of(modules[0], options.function))
     first, *_ = executables(modules[0], options.function, options.replicas, options.partitions, inputs.limits)
     return modules, inputs.arguments(first)
 

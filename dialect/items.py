@@ -64,6 +64,16 @@ def use_of(token: Token) -> Value:
     return Value(str(token), UNKNOWN, token.start_pos or 0)
 
 
+def as_region(item: Item) -> Region | None:
+    """`{}` and `{other.op}` lex as dictionaries."""
+    if item.type == "region":
+        region: Region = item.value
+        return region
+    if item.type != "dictionary" or list(item.value.values()) not in ([], [UNIT]) or "." not in min(item.value or "."):
+        return None
+    return Region([], [Operation(name, item.start_pos or 0, 1, is_opaque=True) for name in item.value])
+
+
 def tensor_constant(literal: Item, type: Type) -> Attribute:
     try:
         constant: Attribute = literal.value(type)
@@ -220,12 +230,9 @@ class Cursor:
 
     def region(self, arguments: list[Value]) -> Region:
         """A region whose arguments were declared before its brace."""
-        entries = self.items[self.index].value if self.sees("dictionary") else None
-        if entries == {} or (entries and list(entries.values()) == [UNIT] and "." in min(entries)):
-            offset = self.expect("dictionary").start_pos or 0  # `{other.op}` lexes as a dictionary
-            return Region(arguments, [Operation(name, offset, 1, is_opaque=True) for name in entries or ()])
-        group = self.expect("region")
-        region: Region = group.value
+        if self.at_end or (region := as_region(self.items[self.index])) is None:
+            raise self.fault("a region")
+        self.index += 1
         if arguments and region.arguments:
             raise TextError(f"the region of {self.owner} declares its arguments twice", region.arguments[0].offset)
         return replace(region, arguments=arguments or region.arguments)

@@ -32,14 +32,22 @@ def parse_source(source: Source, limits: Limits = DEFAULT_LIMITS) -> tuple[list[
         return [], [source.diagnose(0, 1, "foreign-format", refusal)]
     programs: list[Program] = []
     diagnostics = []
-    for start, end in source.sections():
-        own, faults, remarks = _parse_section(source, start, end, limits)
+    sections = [_parse_section(source, start, end, limits) for start, end in source.sections()]
+    if len(sections) > 1 and any(faults for _, faults, _ in sections) and _is_run_whole(source.text):
+        whole = _parse_section(source, 0, len(source.text), limits)
+        sections = sections if whole[1] else [whole]
+    for own, faults, remarks in sections:
         programs += own
         for fault in faults:
             offset = fault.offset or 0
             diagnostics.append(source.diagnose(offset, source.word_length(offset), fault.label, fault.message))
         diagnostics += [_not_mlir(remark, source) for remark in remarks]
     return programs, diagnostics
+
+
+def _is_run_whole(text: str) -> bool:
+    """In a lit test that does not split its input, `// -----` is a comment like any other."""
+    return "// RUN:" in text and "split-input-file" not in text
 
 
 def _parse_section(

@@ -32,6 +32,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _RESULTS = re.compile(RESULTS)
 _OP = re.compile(rf"{GAP}(?:{OP_AHEAD}|{DOTTED_OP})")
 _REGION = re.compile(rf"{GAP}(?:\^|{RESULTS}|{OP_AHEAD})")
+_MAY_BE_REGION = re.compile(rf"\{{{GAP}(?:{DOTTED_OP}{GAP})?\}}")  # then the op may declare the values that it names
 _CALL = re.compile(r"\s*\(")
 _KEY = re.compile(r"\s*=")
 _TYPED = re.compile(r"\s*:")
@@ -69,6 +70,8 @@ class Skimmer:
                 self.position, self.is_at_region = offset, True
                 return
             elif kind in ("opener", "location"):
+                if not brackets and _MAY_BE_REGION.match(text, offset, self.end):
+                    yield "EQUAL", end, end
                 brackets.append(end - 1)
             elif kind == "closer":
                 self._close(mark[0], offset)

@@ -11,7 +11,7 @@ from lark import Token
 from .attributes import UNIT, Attribute, Opaque, Symbol
 from .diagnostics import Edit, abbreviated, counted
 from .errors import TextError
-from .items import Cursor, Dictionary, Group, Item, tensor_constant, use_of
+from .items import Cursor, Dictionary, Group, Item, as_region, tensor_constant, use_of
 from .lexer import Lexer, Terminal
 from .literals import parse_number
 from .op_names import twin_name
@@ -174,9 +174,9 @@ class _Builder(lark.Transformer[Token, Any]):
         for dictionary in dictionaries:
             add_attributes(op, dictionary.value)
         for group in regions:
-            if group.type == "dictionary" and group.value:
+            if (region := as_region(group)) is None:
                 raise TextError("expected a region, found attributes", group.start_pos)
-            op.regions.append(group.value or Region([], []))
+            op.regions.append(region)
         op.location = None if location is None else location.value.text
         _apply_signature(op, _result_groups(results), type)
         return _finished(op, twin_name(op.name, ADAPTERS), dictionaries, name.lexer)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from ..dialect.diagnostics import Diagnostic, abbreviated, nearest
+from ..dialect.op_names import SHORT_NAMES
 from ..dialect.program import Operation, Program
 from ..dialect.types import OpaqueType
 from ..spec.op import Op
@@ -55,7 +56,7 @@ def unknown_op_fault(operation: Operation, program: Program) -> Diagnostic:
     name = operation.name
     if name == "func.func":
         return program.diagnose(operation, "misplaced-op", "a function cannot stand inside another one")
-    if _is_misspelt(name):
+    if _is_misspelt(name) or (operation.is_opaque and "." not in name):
         meant = nearest(name if "." in name else f"stablehlo.{name}", _KNOWN, 0.6)
         help = meant and f"did you mean {meant}?"
         return program.diagnose(operation, "unknown-op", f"there is no op {abbreviated(name)}", help=help)
@@ -87,7 +88,9 @@ def _is_misspelt(name: str) -> bool:
     if dialect == "stablehlo":  # the standard grows
         is_near = any(known.startswith(own) or _is_near(own.lower(), known) for known in _OWN_NAMES)
         return is_near or not own.isidentifier()
-    return not dot or dialect in _CLOSED_DIALECTS or _is_near(dialect.lower(), "stablehlo")
+    if not dot:  # MLIR's tests make such names up, in generic form
+        return not name or any(_is_near(name.lower(), known) for known in (*_OWN_NAMES, *SHORT_NAMES, "func"))
+    return dialect in _CLOSED_DIALECTS or _is_near(dialect.lower(), "stablehlo")
 
 
 def _is_near(name: str, known: str) -> bool:

@@ -96,6 +96,20 @@ util.func public @main(%view: !hal.buffer_view, %n: index) -> tensor<4xf32> {
   util.return %y : tensor<4xf32>
 }
 // -----
+// Regions that look like attributes, names with no dialect, and values outside any function.
+%size = arith.constant 4 : index
+%handle = builtin.unrealized_conversion_cast %size : index to !other.handle
+"other.keep"(%handle) : (!other.handle) -> ()
+func.func @main(%x: tensor<4xf32>, %list: !other.list) {
+  "other.scope"() ({ other.yield }, {}) : () -> ()
+  other.foreach %item : !other.item in %list {
+    other.continue
+  }
+  "consume"(%x) : (tensor<4xf32>) -> ()
+  %y = stablehlo.negate %x : tensor<4xf32>
+  return
+}
+// -----
 // Shardy's ops after propagation.
 sdy.mesh @mesh = <["x"=2, "y"=2]>
 func.func @main(%x: tensor<4xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"x", ?}p0]>}) -> tensor<4xf32> {

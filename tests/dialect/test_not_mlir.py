@@ -1,4 +1,4 @@
-"""`not-mlir` is for just the text that qreduce reads and MLIR refuses, and its edits make MLIR read the same program."""
+"""`not-mlir` is for the text that qreduce reads and MLIR refuses. Its edits make MLIR read the same program."""
 
 import pytest
 from official import refusal

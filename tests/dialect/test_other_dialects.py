@@ -48,10 +48,21 @@ def test_run_names_the_op_that_it_refuses():
         ("stablehlo.negat", "unknown-op"),
         ("stablehlo.reducewindow", "unknown-op"),
         ("stabelhlo.negate", "unknown-op"),
+        ("softplus", "unknown-op"),
     ],
 )
 def test_a_new_name_is_unchecked_and_a_near_miss_is_wrong(name, label):
     assert labels(f"func.func @f(%x: tensor<f32>) {{\n %y = {name} %x : tensor<f32>\n return\n}}") == [label]
+
+
+def test_an_op_of_ours_without_its_dialect_is_wrong():
+    assert labels('func.func @f() {\n "reduce"() : () -> ()\n return\n}') == ["unknown-op"]
+
+
+def test_a_lit_test_that_does_not_split_may_have_separators_inside_a_module():
+    text = f"module {{\n{fold(2, 'i32')}// -----\n{fold(2, 'i32').replace('@main', '@other')}}}"
+    assert errors(f"// RUN: some-opt %s\n{text}") == []
+    assert "syntax" in errors(f"// RUN: some-opt --split-input-file %s\n{text}")
 
 
 def test_an_invented_syntax_for_a_core_op_is_an_error():

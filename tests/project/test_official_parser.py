@@ -60,7 +60,7 @@ def test_a_printed_case_is_the_same_program_to_mlir():
 def test_the_printer_keeps_locations_and_the_attributes_of_arguments_and_results():
     text = """#file = loc("model.py":3:4)
     module @m attributes {mhlo.num_replicas = 1 : i32} {
-      func.func @main(%x: tensor<f32> {jax.buffer_donor = true} loc("x")) -> (tensor<f32> {jax.result_info = "y"}) {
+      func.func @main(%x: tensor<f32> {jax.donor = true} loc("x")) -> (tensor<f32> {jax.result_info = "y"}) {
         %y = stablehlo.abs %x : tensor<f32> loc(#named)
         return %y : tensor<f32> loc(#file)
       } loc(#file)
