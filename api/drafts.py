@@ -116,10 +116,9 @@ class Draft:
         return sum(each.severity == "error" and label in (None, each.label) for each in self.all_findings)
 
     def _touches_a_test(self, found: Diagnostic) -> bool:
-        lines = self._lines_of_expected_errors
-        return bool(lines) and not lines.isdisjoint(
-            [found.line, *(self.source.place(e.start)[0] for e in found._edits)]
-        )
+        edited_lines = (self.source.place(edit.start)[0] for edit in found._edits)
+        expected = self._lines_of_expected_errors
+        return found.line in expected or (bool(expected) and not expected.isdisjoint(edited_lines))
 
     @cached_property
     def _lines_of_expected_errors(self) -> set[int | None]:

@@ -173,9 +173,8 @@ class _Linter:
     def account(self) -> str:
         """What the count of findings goes on to say of fixes."""
         if self.options.diff and self.applied:
-            changing = sum(fix.changes_values for _, fix in self.applied)
-            right = len(self.applied) - changing
-            return f"; --fix would fix {right}" + f", and leave {changing} whose fix changes values" * bool(changing)
+            right = sum(not fix.changes_values for _, fix in self.applied)
+            return f"; the diff fixes {len(self.applied)}, of which --fix would fix {right}"
         if self.applied:
             return f", after fixing {len(self.applied)}"
         return f"; --fix can fix {self.fixable}" * bool(self.fixable)

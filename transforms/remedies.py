@@ -24,11 +24,13 @@ from ..dialect.program import Function, Operation, Program, Value
 from ..dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, TensorType, Type, scalar_tensor
 from ..spec.companions.sources import Constant
 from ..spec.op import Op
+from ..spec.pointwise import Pointwise
 from ..spec.process_grid import UNKNOWN_GRID
 from ..spec.registry import op_class
 from ..verifier.lints.hazard import INIT, OVERFLOW
 
 _NO_LIMITS = Limits(nesting=1 << 30)  # the text has been read before
+_MOST_WIDENED = 16  # values; a fix that rewrites a whole model helps nobody
 _COMMENT_TO_LINE_END = re.compile(r"[ \t]*+(?://[^\n]*+)?(?=\n)")
 
 
@@ -50,14 +52,14 @@ class Remedies:
     def __init__(self, program: Program) -> None:
         self.program, self.text = program, program.source.text
         self._places: dict[tuple[int, int], tuple[Operation, Function]] = {}
-        self._uses: dict[Value, list[tuple[Operation, int]]] = defaultdict(list)
+        self._users: dict[Value, list[Operation]] = defaultdict(list)
         self._called: set[str] = set()
         for function in program.functions.values():
             for operation in function.body.walk() if function.body else ():
                 self._places.setdefault(program.source.place(operation.offset), (operation, function))
                 self._called.update(each.name for each in operation.attributes.values() if isinstance(each, Symbol))
-                for position, operand in enumerate(operation.operands):
-                    self._uses[operand].append((operation, position))
+                for operand in operation.operands:
+                    self._users[operand].append(operation)
 
     def of(self, found: Diagnostic) -> Fix | None:
         operation, function = self._places.get((found.line, found.column), (None, None))
@@ -89,7 +91,7 @@ class Remedies:
             if written and isinstance(written.value, Dense) and written.stored_data.item() == identity.item():
                 continue
             starts.append(f"{operator.name} from {'stored ' * (element.kind == 'quantized')}{identity.item()}")
-            if constant and len(self._uses[init]) == 1:
+            if constant and len(self._users[init]) == 1:
                 edits.append(self._rewritten(constant, identity, element))
             else:
                 name = self._fresh_name(operation.results[0], f"init{position if len(fold.starts) > 1 else ''}")
@@ -113,47 +115,66 @@ class Remedies:
             raise _NoRemedy
         result, tokens = operation.results[0], self._tokens(operation)
         narrow = _tensor(result.type)
-        wide = replace(narrow, element=wider)
-        *operand_tokens, result_token = _signature(tokens, len(operation.operands) + 1)
-        edits = [_retyped(result_token, wider)]
+        signature = _signature(tokens, len(operation.operands) + 1)
+        edits = [_retyped(signature[-1], wider)]
         if fold.region:
-            for position in (*fold.terms, *fold.starts):
-                own = _tensor(operation.operand_types[position])
-                if own.element == narrow.element:  # otherwise the op promotes it already
-                    name = self._fresh_name(result, "term" if position in fold.terms else "start")
-                    cast = _cast_text(name, operation.operands[position].name, own, replace(own, element=wider))
-                    edits += [self._above(operation, cast), self._renamed(operation.operand_offsets[position], name)]
-                    edits.append(_retyped(operand_tokens[position], wider))
-            selects = [op.offset for each in operation.regions if each is not fold.region for op in each.operations]
-            start = _end_of_region(tokens, max(selects)) if selects else 0
-            inner = [t for t in tokens if t.start > start and t not in (*operand_tokens, result_token)]
-            edits += [
-                _retyped(t, wider) for t in inner if t.kind == "TYPE" and t.value == scalar_tensor(narrow.element)
-            ]
+            # select_and_scatter's source must keep the operand's type, so it is left to the op to promote it.
+            select = [each.offset for region in operation.regions[:-1] for each in region.operations]
+            for position in () if select else (*fold.terms, *fold.starts):
+                if _tensor(operation.operand_types[position]).element == narrow.element:  # or it is promoted already
+                    edits += self._converted(operation, position, "term" if position in fold.terms else "start", wider)
+                    edits.append(_retyped(signature[position], wider))
+            start, scalar = _end_of_region(tokens, max(select)) if select else 0, scalar_tensor(narrow.element)
+            inner = [token for token in tokens if token.start > start and token not in signature]
+            edits += [_retyped(token, wider) for token in inner if token.kind == "TYPE" and token.value == scalar]
         if keeps_result:
             name = self._fresh_name(result, "wide")
-            cast = _cast_text(result.name.removesuffix("#0"), name, wide, narrow)
+            cast = _cast_text(result.name.removesuffix("#0"), name, replace(narrow, element=wider), narrow)
             edits += [self._renamed(result.offset, name), self._below(operation, tokens[-1].end, cast)]
         else:
-            edits += [edit for use in self._uses[result] for edit in self._wider_use(*use, function, wide)]
+            edits += self._wider_uses(result, function, wider)
         return Fix(f"Accumulate in {wider}", tuple(edits), changes_values=True)
 
-    def _wider_use(self, user: Operation, position: int, function: Function, wide: TensorType) -> Iterator[Edit]:
-        tokens, kind = self._tokens(user), op_class(user)
-        if kind and kind.traits.is_cast:
-            yield _retyped(_signature(tokens, 2)[0], wide.element)
-        elif function.body and user is function.body.terminator and function.name not in self._called:
-            if self.program.is_fragment:
-                return
-            yield _retyped(_signature(tokens, len(user.operands))[position], wide.element)
-            head = self._tokens(function.operation, until="REGION_START")
-            arrow = next((i for i, token in enumerate(head) if token.kind == "ARROW" and not token.depth), len(head))
-            outputs = [token for token in head[arrow:] if token.kind == "TYPE" and token.depth <= 1]
-            if len(outputs) < len(user.operands):
-                raise _NoRemedy
-            yield _retyped(outputs[position], wide.element)
-        else:
+    def _wider_uses(self, total: Value, function: Function, wider: ElementType) -> Iterator[Edit]:
+        """The ops that work on a sum follow it into the wider type, up to a conversion or the function's result."""
+        narrow, wide = _tensor(total.type).element, [total]
+        users: dict[Operation, None] = {}
+        for value in wide:
+            for user in self._users[value]:
+                if user not in users and _follows_its_operands(user):
+                    wide += [result for result in user.results if _tensor(result.type).element == narrow]
+                users[user] = None
+        if len(wide) > _MOST_WIDENED:
             raise _NoRemedy
+        for user in users:
+            kind, tokens = op_class(user), self._tokens(user)
+            positions = [position for position, operand in enumerate(user.operands) if operand in wide]
+            if _follows_its_operands(user):
+                for position, type in enumerate(user.operand_types):
+                    if position not in positions and _tensor(type).element == narrow:
+                        yield from self._converted(user, position, f"operand{position}", wider)
+                types = [token for token in tokens if token.kind == "TYPE" and isinstance(token.value, TensorType)]
+                yield from (_retyped(token, wider) for token in types if _tensor(token.value).element == narrow)
+            elif kind and kind.traits.is_cast:
+                yield _retyped(_signature(tokens, 2)[0], wider)
+            elif not function.body or user is not function.body.terminator or function.name in self._called:
+                raise _NoRemedy
+            elif not self.program.is_fragment:
+                lists = _signature(tokens, len(user.operands)), self._declared_results(function)
+                yield from (_retyped(types[position], wider) for types in lists for position in positions)
+
+    def _declared_results(self, function: Function) -> list[_Token]:
+        head = self._tokens(function.operation, until="REGION_START")
+        arrow = next((i for i, token in enumerate(head) if token.kind == "ARROW" and not token.depth), len(head))
+        types = [token for token in head[arrow:] if token.kind == "TYPE" and token.depth <= 1]
+        if len(types) < len(function.type.outputs):
+            raise _NoRemedy
+        return types
+
+    def _converted(self, operation: Operation, position: int, role: str, wider: ElementType) -> list[Edit]:
+        name, type = self._fresh_name(operation.results[0], role), _tensor(operation.operand_types[position])
+        cast = _cast_text(name, operation.operands[position].name, type, replace(type, element=wider))
+        return [self._above(operation, cast), self._renamed(operation.operand_offsets[position], name)]
 
     def _tokens(self, operation: Operation, until: str = "") -> list[_Token]:
         """From its name to its end."""
@@ -207,6 +228,21 @@ class Remedies:
         if rest is None:
             return Edit(end, end, f" {statement}")
         return Edit(rest.end(), rest.end(), f"\n{line[: len(line) - len(line.lstrip())]}{statement}")
+
+
+def _follows_its_operands(operation: Operation) -> bool:
+    """Whether the op means the same on a wider type. A quantized result has a range of its own."""
+    kind = op_class(operation)
+    if kind is None or operation.regions or len(operation.results) != 1:
+        return False
+    traits, types = kind.traits, (*operation.operand_types, *operation.result_types)
+    if not all(isinstance(type, TensorType) for type in types):
+        return False
+    if traits.moves is not None and len(operation.operands) == 1:
+        return True
+    is_plain = all(_tensor(type).element.kind != "quantized" for type in types)
+    reads_bits = traits.is_bitwise or traits.counts_bits or traits.shifts
+    return issubclass(kind, Pointwise) and is_plain and not traits.is_cast and not reads_bits
 
 
 def _tensor(type: object) -> TensorType:

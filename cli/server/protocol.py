@@ -14,6 +14,7 @@ from ... import __version__
 from ...api.drafts import Checks
 from ...dialect.diagnostics import Diagnostic, Edit
 from ...dialect.errors import Error
+from ...verifier.labels import all_labels
 from ..settings import Settings, SettingsFinder
 from .document import Document
 from .lines import Lines
@@ -90,13 +91,12 @@ class Server(LanguageServer):
 
     def _follow_settings(self, params: object) -> None:
         for uri, file in self._files.items():
-            before = file.document
-            if (before.checks if before else None) != self._checks_for(uri):
+            if file.document and file.document.checks != self._checks_for(uri):
                 file.document = None
                 self._publish(uri)
 
-    def _checks_for(self, uri: str) -> Checks | None:
-        """None for an excluded file. Wrong settings are reported once, and then count as none."""
+    def _checks_for(self, uri: str) -> Checks:
+        """Wrong settings are reported once, and then count as none. An excluded file still has hover."""
         path = to_fs_path(uri) if uri.startswith("file:") else None
         folder = os.path.dirname(path) if path else self.workspace.root_path
         settings: Settings | None = None
@@ -109,13 +109,13 @@ class Server(LanguageServer):
         if settings is None:
             return self._checks
         if path and settings.excludes_with_folders(path):
-            return None
+            return replace(self._checks, ignore=all_labels())
         return replace(self._checks, ignore=settings.ignore, verify_diagnostics=settings.verify_diagnostics)
 
     def _document(self, uri: str) -> Document | None:
         file = self._files.get(uri)
-        if file and file.document is None and (checks := self._checks_for(uri)):
-            file.document = Document(file.lines, checks)
+        if file and file.document is None:
+            file.document = Document(file.lines, self._checks_for(uri))
         return file.document if file else None
 
     def _publish(self, uri: str) -> None:

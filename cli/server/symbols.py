@@ -80,7 +80,7 @@ class Symbols:
         own = rf"({re.escape(name)})(?![\w$.\-])"
         if name.startswith("%"):
             start = max(start, text.rfind("func.func", start, word.start))
-            pattern = rf"(?:^[ \t]*+(?:%[^=\n]*,\s*)?{own}(?=[^=\n(]*=))|(?:(?:\(|,\s*){own}\s*:[^:=\n]*[,)])"
+            pattern = rf"^[ \t]*+(?:%[^=\n]*,\s*)?{own}(?=[^=\n(]*=)|[(,]\s*{own}(?::|\s*=)"  # a result, or an argument
             near = re.compile(pattern, re.MULTILINE).finditer(text, start, word.end + _REACH)
             found = [None, *(each for each in near if each.start(each.lastindex or 0) <= word.start)][-1]
         elif name.startswith("@"):
