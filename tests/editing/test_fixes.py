@@ -125,9 +125,7 @@ def test_a_failed_write_keeps_the_file_and_the_finding(file, monkeypatch):
 
 
 def test_translated_text_is_never_written_back(file, monkeypatch):
-    monkeypatch.setattr(
-        "qreduce.files.programs._translated", lambda *_: Translated(NOT_MLIR, "t")
-    )
+    monkeypatch.setattr("qreduce.files.programs._translated", lambda *_: Translated(NOT_MLIR, "t"))
     file.write_bytes(b"ML\xefR\x00\x00")
     done = command("lint", file, "--fix")
     assert "[not-mlir]" in done.out and file.read_bytes() == b"ML\xefR\x00\x00"
