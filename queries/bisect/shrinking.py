@@ -24,6 +24,8 @@ def shrunk(fault: Fault, test: Callable[[Case], Fault | None]) -> Fault:
     for lengths in (_much_shorter, _a_little_shorter):
         while shrinker.shorten_an_axis(lengths):
             pass
+    while shrinker.halve_windows():
+        pass
     shrinker.simplify_values()
     return shrinker.best
 
@@ -40,6 +42,25 @@ class _Shrinker:
                     if any(map(self._adopts, self._slices(axes, size, length))):
                         return True
                     self._too_short[axes] = length
+        return False
+
+    def halve_windows(self) -> bool:
+        """An axis of windows and the axis that they slide over differ in size, and can be shortened only together."""
+        case = self.best.case
+        shapes = [argument.shape for argument in case.arguments]
+        for axis in range(max(map(len, shapes), default=0) if self._runs_left > 0 else 0):
+            sizes = {i: shape[axis] for i, shape in enumerate(shapes) if len(shape) > axis and shape[axis] > 1}
+            if len(set(sizes.values())) < 2:
+                continue
+            for half in (0, 1):
+                arguments = [
+                    np.array_split(argument, 2, axis)[half].copy() if i in sizes else argument
+                    for i, argument in enumerate(case.arguments)
+                ]
+                i = max(sizes, key=sizes.__getitem__)
+                program = resized(case.program, [a.shape for a in arguments], sizes[i], arguments[i].shape[axis])
+                if program and self._adopts(case._replace(program=program, arguments=arguments)):
+                    return True
         return False
 
     def simplify_values(self) -> None:

@@ -137,6 +137,20 @@ def test_a_fault_of_one_element_far_along_an_axis_keeps_the_size_that_it_needs()
     assert report.arguments[0].shape == (1, 33)
 
 
+def test_windows_shrink_together_with_the_axis_that_they_slide_over():
+    x, source, f = "tensor<16x8xf32>", "tensor<8x4xf32>", "tensor<f32>"
+    text = f"""func.func @main(%x: {x}, %s: {source}, %z: {f}) -> {x} {{
+      %r = "stablehlo.select_and_scatter"(%x, %s, %z) ({{ ^bb0(%a: {f}, %b: {f}):
+        %c = stablehlo.compare GE, %a, %b : ({f}, {f}) -> tensor<i1>
+        stablehlo.return %c : tensor<i1> }}, {{ ^bb0(%a: {f}, %b: {f}): stablehlo.return %b : {f} }})
+        {{window_dimensions = array<i64: 2, 2>, window_strides = array<i64: 2, 2>}} : ({x}, {source}, {f}) -> {x}
+      return %r : {x} }}"""
+    backend = rewriting(lambda text: text.replace("direction GE", "direction GT"))
+    report = qreduce.bisect(text, np.ones((16, 8)), np.ones((8, 4)), 0, backend=backend)
+    assert [argument.shape for argument in report.arguments] == [(2, 2), (1, 1), ()]
+    assert_reproduces(report, backend)
+
+
 @pytest.mark.parametrize("if_hidden", [True, False])
 def test_a_fault_of_two_ops_together_is_found(if_hidden):
     backend = rewriting(lambda text: after_subtract(text, if_hidden=if_hidden))
