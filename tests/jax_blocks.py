@@ -88,12 +88,37 @@ def rewritten(x, y, z):
     a, b, half = jnp.abs(x), jnp.abs(y), x.astype(jnp.bfloat16)
     return [
         *(x * y + z, x * y - y * x, x / y / z, x / (y / z), (x / y) / (z / x), x / 3, x * 3 * 7, (x + 1000) - 1000),
-        *(x / jnp.sqrt(b), x / lax.rsqrt(b), x / jnp.exp(y), x / b**z, jnp.exp(x) * jnp.exp(y), jnp.exp(x) / jnp.exp(y)),
+        *(
+            x / jnp.sqrt(b),
+            x / lax.rsqrt(b),
+            x / jnp.exp(y),
+            x / b**z,
+            jnp.exp(x) * jnp.exp(y),
+            jnp.exp(x) / jnp.exp(y),
+        ),
         *(jnp.log(jnp.exp(x)), jnp.log(a**y), jnp.log(jnp.sqrt(a)), jnp.log(lax.rsqrt(a)), jnp.exp(x) ** y),
         *(jnp.sqrt(x * x), lax.rsqrt(1 / a), lax.rsqrt(a**-2.0), a**0.5, x**2.0, x**3.0, x**-1.0, (a**y) ** z),
-        *(x * 0.25 + y * 0.25, x * z + y * z, x / z + y / z, (x * 3) * (y * 5), 5 - (x + 3), x + 0, x * 0, x - x, x / x),
+        *(
+            x * 0.25 + y * 0.25,
+            x * z + y * z,
+            x / z + y / z,
+            (x * 3) * (y * 5),
+            5 - (x + 3),
+            x + 0,
+            x * 0,
+            x - x,
+            x / x,
+        ),
         *(half.astype(x.dtype), (half * half).astype(x.dtype), x.astype(jnp.float16).astype(x.dtype) - x),
-        *(jnp.maximum(x, y), jnp.clip(x, -1, 1), jnp.where(x > y, x, y), x * (y > 0), x * y > z, x + 1 > 2, jnp.sign(x)),
+        *(
+            jnp.maximum(x, y),
+            jnp.clip(x, -1, 1),
+            jnp.where(x > y, x, y),
+            x * (y > 0),
+            x * y > z,
+            x + 1 > 2,
+            jnp.sign(x),
+        ),
         *(jnp.floor(x * y), lax.rem(x, y), jnp.round(x), (x * 9).astype(jnp.int32), jnp.isfinite(x * y)),
     ]
 
@@ -121,7 +146,9 @@ def arguments_of(shapes, dtype, seed, is_wild=False):
             edges = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, float(info.max), float(info.smallest_subnormal)]
             scaled = values * np.exp2(random.uniform(info.minexp - info.nmant, info.maxexp - 1, shape))
             rare = random.choice([0.002, 0.05, 0.3])
-            values = np.choose(random.choice(3, shape, p=[1 - 3 * rare, 2 * rare, rare]), [values, scaled, random.choice(edges, shape)])
+            values = np.choose(
+                random.choice(3, shape, p=[1 - 3 * rare, 2 * rare, rare]), [values, scaled, random.choice(edges, shape)]
+            )
         return values.astype(dtype)
 
     with np.errstate(all="ignore"):

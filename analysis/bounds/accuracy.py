@@ -77,7 +77,7 @@ def allowed_results(
 ) -> Bounds:
     """The results that a backend may give for these operands, outside the region of a reduction."""
     type = op.result.element.storage
-    if _is_function(op):
+    if _is_function(op) or (op.result.element.kind == "float" and rounds(op) and not _is_rounded_faithfully(op)):
         return allowed_within(op, list(map(point, operands)), assumptions)
     bounds, unbounded = point(result), is_open(op, operands, result)
     if type.kind == "complex":
@@ -133,11 +133,8 @@ def _step(values: Array, type: ScalarType, direction: int) -> Array:
 
 
 def rounding_bounds(op: Pointwise, operands: Sequence[Array], result: Array) -> tuple[Array, Array]:
-    """The floats on both sides of the exact result, and a little more for a quotient or a root."""
+    """The floats on both sides of the exact result."""
     type, traits = op.result.element.storage, op.traits
-    if not _is_rounded_faithfully(op):
-        found = _within_error(op, list(map(point, operands)), DEFAULT_ASSUMPTIONS)
-        return found.low, found.high
     wide = [widen(operand, element.storage) for operand, element in zip(operands, op.elements, strict=True)]
     x, y, rounded = wide[0].astype(np.float64), wide[-1].astype(np.float64), result.astype(np.float64)
     unsure: Any = False  # where f64 cannot tell on which side the exact result lies
@@ -169,7 +166,7 @@ def _within_error(op: Pointwise, operands: Sequence[Bounds], assumptions: Assump
         if _is_function(op):
             error = assumptions.function_error(op, type, magnitudes[0], size)
         else:
-            error = _slack(op, type, wide, size)
+            error = np.maximum(_slack(op, type, wide, size), assumptions.ulp * float(float_info(type).eps) * size)
         moved = np.where(np.isnan(error), side * np.inf, value + side * error)
         if traits.image[0] == 0 or not _is_function(op):  # it keeps its sign
             moved = np.where((np.signbit(moved) == np.signbit(value)) | np.isinf(error), moved, np.copysign(0, value))
@@ -180,7 +177,10 @@ def _within_error(op: Pointwise, operands: Sequence[Bounds], assumptions: Assump
 
     low, high = end(exact.low, -1), end(exact.high, 1)
     is_lost = (low != low) | (high != high) | ((low == -np.inf) & (high == np.inf))
-    return flushable(Bounds(low, high, exact.nan), type).unless(is_lost & ~np.isnan(exact.low), anything(type))
+    is_lost &= ~np.isnan(exact.low)
+    for operand in wide if traits.is_power else ():  # `1 ** nan` and `nan ** 0` are 1 only if the NaN is a quiet one
+        is_lost = is_lost | operand.nan | np.isnan(operand.low)
+    return flushable(Bounds(low, high, exact.nan), type).unless(is_lost, anything(type))
 
 
 def _slack(op: Pointwise, type: ScalarType, operands: Sequence[Bounds], size: Array) -> Array:
@@ -190,8 +190,11 @@ def _slack(op: Pointwise, type: ScalarType, operands: Sequence[Bounds], size: Ar
     if op.traits.divides:  # it may be a product with the reciprocal, which may underflow
         lost = float(info.smallest_normal if flushes(type) else info.smallest_subnormal) * last.magnitude
         relative = relative + np.where(last.magnitude > 1 / float(info.smallest_normal), np.minimum(lost, 1), 0)
+        relative = np.where(
+            (last.magnitude > 0) & (last.magnitude * float(info.max) < 1), np.inf, relative
+        )  # or overflow
         if last.low is last.high:
-            relative = np.where((np.abs(np.frexp(last.low)[0]) == 0.5) & (lost < 1), 0, relative)
+            relative = np.where((np.abs(np.frexp(last.low)[0]) == 0.5) & (relative < 1), 0, relative)
     return np.asarray(relative * (size + last.magnitude if len(operands) > 2 else size))
 
 

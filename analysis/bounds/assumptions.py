@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
     ulp: float
     absolute: Callable[[Array, Array], Any] = lambda x, y: 0  # in epsilons, for the magnitudes of operand and result
-    narrow_ulp: float = 1  # more, of a type under 32 bits
+    narrow_ulp: float = 2  # more, of a type under 32 bits
 
 
 def _near_zero(x: Array, y: Array) -> Any:
@@ -44,18 +44,20 @@ def _by_turns(x: Array, y: Array) -> Any:
 
 
 _ROWS = {
-    "rsqrt tanh erf": Row(16),
+    "rsqrt tanh erf bessel_i1e": Row(16),
     "log log2 acosh asinh": Row(16, _near_zero),
     "log_plus_one atanh": Row(512, _near_zero),
-    "exponential exp2 cosh erfc cbrt": Row(16, _by_exponent),
+    "exponential exp2 cosh": Row(16, _by_exponent),
+    "erfc cbrt": Row(32, _by_exponent),
     "exponential_minus_one sinh": Row(16, lambda x, y: _near_zero(x, y) + _by_exponent(x, y)),
     "logistic": Row(16, lambda x, y: 1, narrow_ulp=4),
     "power": Row(16, _by_exponent, narrow_ulp=16),
     "sine cosine tan": Row(16, _by_turns),
     "acos asin atan": Row(128),
     "atan2": Row(128, lambda x, y: np.where(y > 3.14, np.inf, 0)),  # either side of the cut
-    "erf_inv": Row(16, lambda x, y: 4 * y * np.exp(y * y)),
+    "erf_inv": Row(64, lambda x, y: 4 * y * np.exp(y * y)),
     "lgamma": Row(16, lambda x, y: 128 + 8 * x),
+    "digamma": Row(16, lambda x, y: 128 + 8 * y * y),
 }
 FUNCTIONS = {label: row for labels, row in _ROWS.items() for label in labels.split()}
 UNDERFLOW = 256  # a function's result within so many least normal numbers of zero may be flushed

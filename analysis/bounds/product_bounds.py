@@ -1,6 +1,7 @@
 """Bounds on a dot or a convolution, from those of its operands. They cost three matrix products in f64."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from .transfer import as_expressed, as_stored
 
 _F64_ROUNDOFF = 2.0**-53
 
+Contracted = Callable[[Array, Array], Array]  # the sums of products, in f64
+
 
 class _Sums(NamedTuple):
     """The exact sums are within `radius` of `center`. All are NaN where a term may not be finite."""
@@ -28,14 +31,17 @@ class _Sums(NamedTuple):
     magnitude: Array  # the most that the terms' magnitudes add up to
 
 
-def contraction_bounds(op: Contraction, lhs: Bounds, rhs: Bounds, assumptions: Assumptions) -> Bounds:
-    """The op is running, and its result has elements."""
+def contraction_bounds(
+    op: Contraction, lhs: Bounds, rhs: Bounds, assumptions: Assumptions, contracted: Contracted | None = None
+) -> Bounds:
+    """The op is running, and its result has elements. `contracted` is for an op that has this one do its sums."""
+    contracted = contracted or partial(_contracted, op)
     elements = op.lhs.element, op.rhs.element, op.result.element
     kinds, type = {element.expressed.kind for element in elements[:2]}, elements[2].expressed
     if all(map(fixed_point.is_fixed_point, elements)):
         return _in_fixed_point(op, lhs, rhs, [element for element in elements if isinstance(element, QuantizedType)])
     if is_on_integers(op) and type.is_integer:
-        return _as_integers(_sums(op, (lhs.low, lhs.high), (rhs.low, rhs.high)), type)
+        return _as_integers(_sums(contracted, (lhs.low, lhs.high), (rhs.low, rhs.high)), type)
     if type.kind != "float" or "complex" in kinds or (precision := assumptions.dot_precision(op)) is None:
         return anything(elements[2].storage)
     factors = [
@@ -44,7 +50,7 @@ def contraction_bounds(op: Contraction, lhs: Bounds, rhs: Bounds, assumptions: A
             (lhs, rhs), elements, precision.operand_bits, precision.operand_types, strict=False
         )
     ]
-    return as_stored(_as_floats(_sums(op, *factors), op.terms, precision, type), elements[2])
+    return as_stored(_as_floats(_sums(contracted, *factors), op.terms, precision, type), elements[2])
 
 
 def is_on_integers(op: Contraction) -> bool:
@@ -55,15 +61,15 @@ def is_on_integers(op: Contraction) -> bool:
     return len(kinds) == 1 and kinds <= {"signed", "unsigned", "boolean"} and not is_narrowed
 
 
-def _sums(op: Contraction, lhs: Sequence[Array], rhs: Sequence[Array]) -> _Sums:
+def _contracted(op: Contraction, left: Array, right: Array) -> Array:
+    total = np.zeros(op.sums_shape)
+    for one, other in op.factors(left, right):
+        total += np.matmul(one, other)
+    return op.arranged(total)
+
+
+def _sums(contracted: Contracted, lhs: Sequence[Array], rhs: Sequence[Array]) -> _Sums:
     """Each factor is given by its two ends."""
-
-    def contracted(left: Array, right: Array) -> Array:
-        total = np.zeros(op.sums_shape)
-        for one, other in op.factors(left, right):
-            total += np.matmul(one, other)
-        return op.arranged(total)
-
     (left, left_most), (right, right_most) = _centered(*lhs), _centered(*rhs)
     center, magnitude = contracted(left, right), contracted(left_most, right_most)
     if lhs[0] is lhs[1] and rhs[0] is rhs[1]:
@@ -141,7 +147,7 @@ def _in_fixed_point(op: Contraction, lhs: Bounds, rhs: Bounds, types: Sequence[Q
         [fixed_point.centered(end, type, I64, COMPUTING) for end in (operand.low, operand.high)]
         for operand, type in zip((lhs, rhs), types, strict=False)
     ]
-    sums = _sums(op, *factors)
+    sums = _sums(partial(_contracted, op), *factors)
     exact, axis = _as_integers(sums, I64), quantized_dimension(types[1])
     reach = min(max(op.terms, 1) * fixed_point.reach_of(types[0]) * fixed_point.reach_of(types[1]), I64.max)
 

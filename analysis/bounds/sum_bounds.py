@@ -115,10 +115,22 @@ def difference(leaves: Possible, type: ElementType) -> Bounds:
 
 
 def float_product(leaves: Possible, init: Array | None, type: ScalarType, in_order: bool) -> Bounds:
-    """While no partial product can overflow or underflow, each step adds a relative error of one rounding."""
+    """Its magnitude rises with that of each factor. It has either sign if a factor does."""
     if init is not None and init != 1:
         return anything(type)
-    info, factors = float_info(type), leaves.value.astype(np.float64)
+    low, high = (end.astype(np.float64) for end in (leaves.low, leaves.high))
+    is_nearer, has_zero = np.abs(low) < np.abs(high), (low <= 0) & (high >= 0)
+    *ends, is_safe = _product(np.where(is_nearer, high, low), type, in_order)
+    if leaves.why:
+        *nearer, is_also_safe = _product(np.where(has_zero, 0, np.where(is_nearer, low, high)), type, in_order)
+        ends += [*nearer, *(np.where(((low < 0) & (high > 0)).any(0), -end, end) for end in ends)]
+        is_safe &= is_also_safe & ~leaves.nan.any(0)
+    return _as_floats(np.min(ends, 0), np.max(ends, 0), False, type).unless(~is_safe, anything(type))
+
+
+def _product(factors: Array, type: ScalarType, in_order: bool) -> tuple[Array, Array, Array]:
+    """Two ends, and where nothing overflows. Unless a partial product underflows, each step errs by one rounding."""
+    info = float_info(type)
     slack = len(factors) * (float(info.eps) + 8 * _F64_ROUNDOFF)  # in bits: above -log2(1 - roundoff) a step
     bits = np.where(factors == 0, info.minexp, np.log2(np.abs(factors)))
     least, greatest = _partial_sums(bits, in_order and len(bits) > _FEW)
@@ -130,8 +142,7 @@ def float_product(leaves: Possible, init: Array | None, type: ScalarType, in_ord
     most = np.where((factors == 0).any(0), 0, np.exp2(np.maximum(bits.sum(0), raised) + margin + 1))
     small = np.zeros_like(most), np.where(np.signbit(factors).sum(0) % 2, -most, most)
     one, other = (np.where(is_normal, *pair) for pair in zip(ends, small, strict=True))
-    is_safe = (np.maximum(greatest, raised) + margin < np.log2(float(info.max))) & leaves.is_exact.all(0)
-    return _as_floats(np.minimum(one, other), np.maximum(one, other), False, type).unless(~is_safe, anything(type))
+    return one, other, np.maximum(greatest, raised) + margin < np.log2(float(info.max))
 
 
 def integer_sum(leaves: Possible, init: Array | None, type: ScalarType) -> Bounds:

@@ -7,7 +7,7 @@ are values that some allowed run gives, and so can show that it is legal.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,14 @@ _FIELDS = ("low", "high", "nan", "fixed_bits", "choice", "complete")
 
 class Undecidable(Exception):
     """Nothing can be said of any result, and why."""
+
+
+class Form(NamedTuple):
+    """An op that makes a tensor, and that a backend may merge with the tensor's next use."""
+
+    label: str
+    operands: Sequence["Possible"] = ()
+    roundings: float = 0  # of a sum that may start from what is added to it, in those of its result type
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +51,7 @@ class Possible:
     complete: Array  # the worlds hold all of its allowed values
     why: str = ""  # the op that first left something open; empty if the tensor has only one value
     assumed: frozenset[str] = frozenset()  # what the bounds rest on, as clauses
+    forms: Sequence[Form] = ()
 
     @property
     def value(self) -> Array:
@@ -71,7 +80,7 @@ class Possible:
             own = compact(field := getattr(self, name))
             fields[name] = _spread(own.reshape(()), fields["low"].shape) if own.size == 1 else np.asarray(move(field))
         if len(self.worlds) * fields["low"].size > MOST_WORLD_ELEMENTS:
-            return replace(self, worlds=np.asarray(move(self.value))[None], **fields).untracked()
+            return replace(self, worlds=np.asarray(move(self.value))[None], forms=(), **fields).untracked()
         moved = [np.asarray(move(self.worlds[k, ...])) for k in range(len(self.worlds))]
         is_exact = np.all(compact(fields["complete"])) and np.all(compact(fields["choice"]) == FIXED)
         worlds = np.stack(moved) if len(moved) > 1 else moved[0][None]
@@ -160,6 +169,23 @@ def joined(parts: Sequence[Possible]) -> Possible:
     worlds = np.concatenate([padded(part.worlds, count).reshape(count, -1) for part in parts], 1)
     fields = {name: _in_a_row([getattr(part, name) for part in parts]) for name in _FIELDS}
     return Possible(worlds, **fields, why=why, assumed=assumed_by(parts))
+
+
+def united(options: Sequence[Possible], type: ScalarType, why: str) -> Possible:
+    """What any of them allows. The worlds are the first one's."""
+    first = options[0]
+    is_alike = np.all([_is_alike(first, other) for other in options[1:]], axis=0)
+    if np.all(is_alike):
+        return first
+    ends = hull(np.stack([end for option in options for end in (option.low, option.high)]), type)
+    bounds = Bounds(ends.low, ends.high, np.any([option.nan for option in options], axis=0) | ends.nan)
+    return known(type, first.worlds, bounds, first.choice, first.complete & is_alike, first_why(options) or why)
+
+
+def _is_alike(one: Possible, other: Possible) -> Array:
+    has_same_worlds = len(one.worlds) == len(other.worlds) and same(one.worlds, other.worlds).all(0)
+    is_alike = same(one.low, other.low) & same(one.high, other.high) & (one.nan == other.nan)
+    return np.asarray(is_alike & (~one.complete | (other.complete & (has_same_worlds | one.is_exact))))
 
 
 def _in_a_row(arrays: Sequence[Array]) -> Array:

@@ -1,13 +1,8 @@
 """Unless one arithmetic is named, each quantized op may take any: LiteRT's kernels mix two in one network."""
 
-from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
-from ...analysis.bounds.bounds import Bounds, hull, same
-from ...analysis.bounds.value_sets import Possible, first_why, known
-from ...dialect.types import Array, ScalarType, TensorType
+from ...dialect.types import TensorType
 from ...interpreter.executable import Executable
 from ...spec.fixed_point import ARITHMETICS, STANDARD, checked_arithmetic
 from ...spec.op import Control, Op
@@ -38,20 +33,3 @@ def depends_on_arithmetic(op: Op) -> bool:
         return False
     inner = [type for region in op.operation.regions for own in region.walk() for type in own.operand_types]
     return any(isinstance(t, TensorType) and t.element.kind == "quantized" for t in (*op.operand_types, *inner))
-
-
-def united(options: Sequence[Possible], type: ScalarType, why: str) -> Possible:
-    """What any of them allows. The worlds are the first one's."""
-    first = options[0]
-    is_alike = np.all([_is_alike(first, other) for other in options[1:]], axis=0)
-    if np.all(is_alike):
-        return first
-    ends = hull(np.stack([end for option in options for end in (option.low, option.high)]), type)
-    bounds = Bounds(ends.low, ends.high, np.any([option.nan for option in options], axis=0) | ends.nan)
-    return known(type, first.worlds, bounds, first.choice, first.complete & is_alike, first_why(options) or why)
-
-
-def _is_alike(one: Possible, other: Possible) -> Array:
-    has_same_worlds = len(one.worlds) == len(other.worlds) and same(one.worlds, other.worlds).all(0)
-    is_alike = same(one.low, other.low) & same(one.high, other.high) & (one.nan == other.nan)
-    return np.asarray(is_alike & (~one.complete | (other.complete & (has_same_worlds | one.is_exact))))

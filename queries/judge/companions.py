@@ -1,6 +1,7 @@
 """The possible results of the ops that are neither elementwise nor reductions."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,16 @@ from ...analysis.bounds.value_sets import (
     known,
 )
 from ...dialect.program import Region, Value
-from ...dialect.types import I1, Array, ScalarType, TensorType
+from ...dialect.types import F64, I1, TYPE_OF_DTYPE, Array, ScalarType, TensorType
 from ...interpreter.evaluator import Frame
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.gather import Gather
 from ...spec.companions.layout import BitcastConvert
+from ...spec.companions.ragged_dot import RaggedDot
+from ...spec.companions.shorthands import Shorthand
 from ...spec.companions.sorting import Map, Sort, TopK
 from ...spec.companions.sources import GetDimensionSize, Iota
+from ...spec.conversion import constant
 from ...spec.fixed_point import is_fixed_point
 from ...spec.op import Op
 from ..comparing import named
@@ -59,17 +63,36 @@ def companion(
     results = [np.asarray(result) for result in frame.evaluate(op, arrays)]
     inputs = [*operands, *(values[value] for region in op.operation.regions for value in region.captured)]
     why = "" if isinstance(op, GetDimensionSize) else first_why(inputs)
-    if isinstance(op, Contraction):
-        is_exact = not why and (is_on_integers(op) or is_fixed_point(op.result.element))
+    if isinstance(dot := op.twin if isinstance(op, Shorthand) else op, Contraction) and _is_defined(op, operands):
+        is_exact = not why and (is_on_integers(dot) or is_fixed_point(dot.result.element))
         if is_exact or not results[0].size:
             return [exactly(results[0])]
-        lhs, rhs = (Bounds(x.low, x.high if x.why else x.low, x.bounds.nan) for x in operands[:2])
-        return _within(op, results, [contraction_bounds(op, lhs, rhs, assumptions)], inputs)
+        factors = [*operands[:2], exactly(constant(1, dot.rhs.element.storage))]  # unary_einsum has one operand
+        lhs, rhs = (Bounds(x.low, x.high if x.why else x.low, x.bounds.nan) for x in factors[:2])
+        contracted = None if dot is op else partial(_in_f64, op, arrays[2:], frame)
+        return _within(op, results, [contraction_bounds(dot, lhs, rhs, assumptions, contracted)], inputs)
     is_open = True if why else _is_open(op, arrays, results, frame)
     if np.any(is_open) and op.traits.moves and all(x.size for x in (*arrays, *results)):
         picks = [point(x).unless(is_open, bounds) for x, bounds in zip(results, _picked(op, operands), strict=True)]
         return _within(op, results, picks, inputs)
     return left_open(op, results, is_open, inputs)
+
+
+def _is_defined(op: Op, operands: Sequence[Possible]) -> bool:
+    """Whether an op that sums products has one meaning."""
+    if not isinstance(op, RaggedDot):
+        return True
+    # Backends multiply the other groups by zero, and may leave out what lies after the last.
+    lhs, rhs, sizes = operands
+    counts, length = sizes.value.astype(np.int64), lhs.low.shape[op.grouped_axes[-1]]
+    is_finite = all(np.isfinite(end).all() and not x.nan.any() for x in (lhs, rhs) for end in (x.low, x.high))
+    return is_finite and not sizes.why and bool(np.all(counts >= 0) and np.all(counts.sum(-1) == length))
+
+
+def _in_f64(op: Op, others: Sequence[Array], frame: Frame, *factors: Array) -> Array:
+    count = len(op.operand_types) - len(others)
+    wide = op.with_types([*[F64] * count, *(TYPE_OF_DTYPE[other.dtype] for other in others)], F64)
+    return np.asarray(wide.evaluate([*factors[:count], *others], frame)[0])
 
 
 def _picked(op: Op, operands: Sequence[Possible]) -> list[Bounds]:

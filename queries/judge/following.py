@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...analysis.bounds.assumptions import Assumptions
-from ...analysis.bounds.value_sets import Possible, Undecidable, assumed_by, exactly, first_why, joined
+from ...analysis.bounds.value_sets import Possible, Undecidable, assumed_by, exactly, first_why, joined, united
 from ...dialect.errors import Unsupported
 from ...dialect.limits import Limits
 from ...dialect.program import Function, Operation, Region, Value, values_used_by
@@ -26,7 +26,9 @@ from ...spec.batch_norm import BatchNorm
 from ...spec.collective import Collective
 from ...spec.companions.collectives import AllGather, AllToAll
 from ...spec.companions.control_flow import Case, Identity, If, While
+from ...spec.companions.implicit_broadcasts import Broadcasting
 from ...spec.companions.parallel import ManualComputation
+from ...spec.companions.shorthands import Shorthand
 from ...spec.execution import Datum, Invoke, Launch
 from ...spec.op import Control, Op
 from ...spec.ops.reduce_scatter import ReduceScatter
@@ -34,13 +36,14 @@ from ...spec.pointwise import Pointwise
 from ...spec.process_grid import Grid, ProcessId
 from ...spec.reduction import Reduction
 from ..comparing import named
-from .arithmetics import depends_on_arithmetic, united
+from .arithmetics import depends_on_arithmetic
 from .batch_norms import batch_norm
 from .choices import Choices
 from .companions import companion, left_open, numbered
 from .elementwise import elementwise
 from .reductions import Reductions
-from .regrouping import regrouped, with_regrouping
+from .regrouping import as_sum, regrouped, with_regrouping
+from .rewrites import with_rewrites
 
 MOST_OPS = 100_000
 
@@ -126,13 +129,21 @@ class Survey:
         if _only_packs(op):
             return op.evaluate(operands, frame)
         if isinstance(op, Pointwise):
-            result, constant = elementwise(op, operands, named(op), self.assumptions), self._regrouped.get(op.operation)
-            return [result if constant is None else with_regrouping(op, result, operands[constant])]
-        if isinstance(op, Reduction):
-            return Reductions(op, frame, values, self.choices).results(operands)
+            return [self._elementwise(op, operands, named(op))]
+        if isinstance(op, Broadcasting) and isinstance(op.twin, Pointwise):
+            return [self._elementwise(op.twin, [operand.map(op.widened) for operand in operands], named(op))]
         if isinstance(op, BatchNorm):
             return batch_norm(op, operands, frame, self.choices)
-        return companion(op, operands, frame, values, self.assumptions)
+        if isinstance(op, Reduction):
+            results = Reductions(op, frame, values, self.choices).results(operands)
+        else:
+            results = companion(op, operands, frame, values, self.assumptions)
+        return [as_sum(op, result, self.assumptions) for result in results]
+
+    def _elementwise(self, op: Pointwise, operands: list[Possible], why: str) -> Possible:
+        result = elementwise(op, operands, why, self.assumptions)
+        result = with_regrouping(op, operands, result, self._regrouped.get(op.operation))
+        return with_rewrites(op, operands, result, why, self.assumptions)
 
     def _under_each_arithmetic(
         self, op: Op, operands: list[Datum], frame: Frame, values: Values, evaluate: Callable[..., list[Datum]]
@@ -152,7 +163,7 @@ class Survey:
 
     def _noted(self, op: Op, results: list[Possible], inputs: list[Datum]) -> list[Possible]:
         """With what they rest on."""
-        own = self.assumptions.stated(op)
+        own = self.assumptions.stated(op.twin if isinstance(op, Shorthand) else op)
         assumed = assumed_by(_tensors(inputs)) | ({own} if own else set())
         self.elements += sum(result.low.size for result in results)
         if any(result.why and result.low.dtype == bool for result in results):

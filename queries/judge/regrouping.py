@@ -1,15 +1,24 @@
-"""Backends fold the constants of `(x + a) + b` and `(x * a) * b` into one, which they round."""
+"""Regroupings that change only the rounding.
+
+Backends fold the constants of `(x + a) + b` and `(x * a) * b` into one, which they round. And they start the sum of a
+dot or a scatter from what is added to it afterwards, such as a bias.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ...analysis.bounds.assumptions import Assumptions, digits
 from ...analysis.bounds.bounds import Bounds, rounded_outward
-from ...analysis.bounds.value_sets import Possible
+from ...analysis.bounds.value_sets import Form, Possible
+from ...analysis.folds import fold_of
 from ...dialect.program import Operation, Value
 from ...dialect.types import Array
 from ...spec.arithmetic import float_info
+from ...spec.companions.contraction import Contraction
 from ...spec.op import Op
+from ...spec.ops.scatter import Scatter
 from ...spec.pointwise import Pointwise
 from ...spec.registry import op_class
 from ..comparing import named
@@ -42,11 +51,31 @@ def _is_constant(value: Value, depth: int = 0) -> bool:
     return all(_is_constant(operand, depth + 1) for operand in value.producer.operands)
 
 
-def with_regrouping(op: Pointwise, result: Possible, constant: Possible) -> Possible:
-    """The rounding of the folded constant is no more than one of each of its parts."""
+def as_sum(op: Op, result: Possible, assumptions: Assumptions) -> Possible:
+    """A float result of a dot or a scatter remembers how many roundings a start would meet."""
+    if isinstance(op, Contraction) and op.result.element.kind == "float":
+        precision = assumptions.dot_precision(op)
+        finer = digits(op.result.element.storage) - (precision.accumulator_bits if precision else 0)
+        return replace(result, forms=[Form(op.label, roundings=op.terms * 2.0**finer)])
+    if isinstance(op, Scatter) and op.accumulators[0].kind == "float" and (fold := fold_of(op)):
+        return replace(result, forms=[Form(op.label, roundings=fold.count.terms)])
+    return result
+
+
+def with_regrouping(op: Pointwise, operands: Sequence[Possible], result: Possible, constant: int | None) -> Possible:
+    """`constant` is the position of one that may be folded. That rounds no more than each of its parts twice."""
+    if constant is not None:
+        result = _widened(op, result, operands[constant] if op.traits.is_sum else result, 2)
+    for total, start in (operands, operands[::-1]) if op.traits.is_sum else ():
+        if roundings := sum(form.roundings for form in total.forms):
+            result = _widened(op, result, start, roundings)
+    return result
+
+
+def _widened(op: Pointwise, result: Possible, rounded: Possible, roundings: float) -> Possible:
     type = op.result.element.storage
-    bounds, scale = result.bounds.map(_wide), (constant if op.traits.is_sum else result).bounds.map(_wide).magnitude
-    slack = np.where(np.isfinite(scale), scale * float(float_info(type).eps), 0)
+    bounds, scale = result.bounds.map(_wide), rounded.bounds.map(_wide).magnitude
+    slack = np.where(np.isfinite(scale), scale * (roundings * float(float_info(type).eps) / 2), 0)
     low, high = rounded_outward(bounds.low - slack, type, -1), rounded_outward(bounds.high + slack, type, 1)
     wider = Bounds(low, high, bounds.nan).unless((slack == 0) | (low != low) | (high != high), result.bounds)
     return loosened(result, wider, type, named(op))

@@ -62,13 +62,13 @@ class Broadcasting(Shorthand):
         is_moved = any(getattr(t.element, "dimension", None) is not None and t.rank < self.rank for t in self.tensors)
         return "an operand of lower rank is quantized per axis" if is_moved else self.twin.why_unsupported()
 
-    def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
-        def widened(operand: Array) -> Array:
-            axes = self.axes_of(operand.ndim)
-            added = [axis for axis in range(self.rank) if axis not in axes]
-            return np.broadcast_to(np.expand_dims(operand.transpose(np.argsort(axes)), added), self.static_result_shape)
+    def widened(self, operand: Array) -> Array:
+        axes = self.axes_of(operand.ndim)
+        added = [axis for axis in range(self.rank) if axis not in axes]
+        return np.broadcast_to(np.expand_dims(operand.transpose(np.argsort(axes)), added), self.static_result_shape)
 
-        return self.twin.evaluate(list(map(widened, operands)), execution)
+    def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
+        return self.twin.evaluate(list(map(self.widened, operands)), execution)
 
 
 class _Binary(Broadcasting):

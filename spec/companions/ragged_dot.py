@@ -69,7 +69,9 @@ class RaggedDot(Shorthand, name="chlo.ragged_dot"):
             numbers.fields[f"rhs_{role}"] = tuple(d - sum(g < d for g in self.rhs_group_dimensions) for d in ours)
         rhs = self.rhs.with_shape(tuple(n for d, n in enumerate(self.rhs.shape) if d not in self.rhs_group_dimensions))
         result = self.result.with_shape(self.result.shape[self.is_contracted :])
-        return self.as_op("stablehlo.dot_general", [self.lhs, rhs], result, {"dot_dimension_numbers": numbers})
+        attributes = {key: value for key, value in self.operation.attributes.items() if key == "precision_config"}
+        attributes["dot_dimension_numbers"] = numbers
+        return self.as_op("stablehlo.dot_general", [self.lhs, rhs], result, attributes)
 
     def result_shapes(self) -> list[Shape]:
         return [(self.group_count,) * self.is_contracted + self.twin.result_shapes()[0]]
