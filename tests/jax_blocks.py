@@ -88,38 +88,13 @@ def rewritten(x, y, z):
     a, b, half = jnp.abs(x), jnp.abs(y), x.astype(jnp.bfloat16)
     return [
         *(x * y + z, x * y - y * x, x / y / z, x / (y / z), (x / y) / (z / x), x / 3, x * 3 * 7, (x + 1000) - 1000),
-        *(
-            x / jnp.sqrt(b),
-            x / lax.rsqrt(b),
-            x / jnp.exp(y),
-            x / b**z,
-            jnp.exp(x) * jnp.exp(y),
-            jnp.exp(x) / jnp.exp(y),
-        ),
-        *(jnp.log(jnp.exp(x)), jnp.log(a**y), jnp.log(jnp.sqrt(a)), jnp.log(lax.rsqrt(a)), jnp.exp(x) ** y),
-        *(jnp.sqrt(x * x), lax.rsqrt(1 / a), lax.rsqrt(a**-2.0), a**0.5, x**2.0, x**3.0, x**-1.0, (a**y) ** z),
-        *(
-            x * 0.25 + y * 0.25,
-            x * z + y * z,
-            x / z + y / z,
-            (x * 3) * (y * 5),
-            5 - (x + 3),
-            x + 0,
-            x * 0,
-            x - x,
-            x / x,
-        ),
-        *(half.astype(x.dtype), (half * half).astype(x.dtype), x.astype(jnp.float16).astype(x.dtype) - x),
-        *(
-            jnp.maximum(x, y),
-            jnp.clip(x, -1, 1),
-            jnp.where(x > y, x, y),
-            x * (y > 0),
-            x * y > z,
-            x + 1 > 2,
-            jnp.sign(x),
-        ),
-        *(jnp.floor(x * y), lax.rem(x, y), jnp.round(x), (x * 9).astype(jnp.int32), jnp.isfinite(x * y)),
+        *(x / jnp.sqrt(b), x / lax.rsqrt(b), x / jnp.exp(y), x / b**z, jnp.exp(x) * jnp.exp(y)),
+        *(jnp.exp(x) / jnp.exp(y), jnp.log(jnp.exp(x)), jnp.log(a**y), jnp.log(jnp.sqrt(a)), jnp.log(lax.rsqrt(a))),
+        *(jnp.exp(x) ** y, jnp.sqrt(x * x), lax.rsqrt(1 / a), lax.rsqrt(a**-2.0), a**0.5, x**2.0, x**3.0, x**-1.0),
+        *((a**y) ** z, x * 0.25 + y * 0.25, x * z + y * z, x / z + y / z, (x * 3) * (y * 5), 5 - (x + 3), x + 0),
+        *(x * 0, x - x, x / x, half.astype(x.dtype), (half * half).astype(x.dtype), x.astype(jnp.float16) - x),
+        *(jnp.maximum(x, y), jnp.clip(x, -1, 1), jnp.where(x > y, x, y), x * (y > 0), x * y > z, x + 1 > 2),
+        *(jnp.sign(x), jnp.floor(x * y), lax.rem(x, y), jnp.round(x), (x * 9).astype(jnp.int32), jnp.isfinite(x * y)),
     ]
 
 

@@ -167,6 +167,8 @@ def _within_error(op: Pointwise, operands: Sequence[Bounds], assumptions: Assump
             error = assumptions.function_error(op, type, magnitudes[0], size)
         else:
             error = np.maximum(_slack(op, type, wide, size), assumptions.ulp * float(float_info(type).eps) * size)
+        if traits.is_power and flushes(type):  # it may be the reciprocal of a power that is flushed
+            error = np.where((size * float(float_info(type).smallest_normal) > 0.5) & (value * side > 0), np.inf, error)
         moved = np.where(np.isnan(error), side * np.inf, value + side * error)
         if traits.image[0] == 0 or not _is_function(op):  # it keeps its sign
             moved = np.where((np.signbit(moved) == np.signbit(value)) | np.isinf(error), moved, np.copysign(0, value))
@@ -177,7 +179,9 @@ def _within_error(op: Pointwise, operands: Sequence[Bounds], assumptions: Assump
 
     low, high = end(exact.low, -1), end(exact.high, 1)
     is_lost = (low != low) | (high != high) | ((low == -np.inf) & (high == np.inf))
-    is_lost &= ~np.isnan(exact.low)
+    is_lost &= ~np.isnan(exact.low) | ((magnitudes[0] == 0) & (len(wide) == 1))  # libraries differ at a pole
+    if type.bits < 8:  # it has no NaN
+        is_lost = is_lost | exact.nan | np.isnan(exact.low)
     for operand in wide if traits.is_power else ():  # `1 ** nan` and `nan ** 0` are 1 only if the NaN is a quiet one
         is_lost = is_lost | operand.nan | np.isnan(operand.low)
     return flushable(Bounds(low, high, exact.nan), type).unless(is_lost, anything(type))
@@ -187,12 +191,10 @@ def _slack(op: Pointwise, type: ScalarType, operands: Sequence[Bounds], size: Ar
     """The error of an op that IEEE would round once, for a result of this size."""
     info, last = float_info(type), operands[-1]
     relative: Any = float(info.eps) * (2 if type.bits >= 32 else 1)
-    if op.traits.divides:  # it may be a product with the reciprocal, which may underflow
+    if op.traits.divides:  # it may be a product with the reciprocal, which may underflow or overflow
         lost = float(info.smallest_normal if flushes(type) else info.smallest_subnormal) * last.magnitude
         relative = relative + np.where(last.magnitude > 1 / float(info.smallest_normal), np.minimum(lost, 1), 0)
-        relative = np.where(
-            (last.magnitude > 0) & (last.magnitude * float(info.max) < 1), np.inf, relative
-        )  # or overflow
+        relative = np.where((last.magnitude > 0) & (last.magnitude * float(info.max) < 1), np.inf, relative)
         if last.low is last.high:
             relative = np.where((np.abs(np.frexp(last.low)[0]) == 0.5) & (relative < 1), 0, relative)
     return np.asarray(relative * (size + last.magnitude if len(operands) > 2 else size))

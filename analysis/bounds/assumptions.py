@@ -44,7 +44,8 @@ def _by_turns(x: Array, y: Array) -> Any:
 
 
 _ROWS = {
-    "rsqrt tanh erf bessel_i1e": Row(16),
+    "rsqrt tanh erf": Row(16),
+    "bessel_i1e": Row(32),
     "log log2 acosh asinh": Row(16, _near_zero),
     "log_plus_one atanh": Row(512, _near_zero),
     "exponential exp2 cosh": Row(16, _by_exponent),

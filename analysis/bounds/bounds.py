@@ -55,15 +55,15 @@ def hull(values: Array, type: ScalarType) -> Bounds:
     """The bounds of the values along the first axis."""
     if type.kind == "complex":
         return anything(type).unless(same(values, values[0]).all(0), point(values[0]))
-    wide = widen(values, type)
-    low, high, nan = np.fmin.reduce(wide), np.fmax.reduce(wide), np.array(False)
-    if type.kind == "float":
-        nan = np.isnan(wide).any(0) & ~np.isnan(low)
-        if not (low.all() and high.all()):  # NumPy takes either of two zeros
-            is_zero, is_negative = wide == 0, np.signbit(wide)
-            minus, plus = np.array([-0.0, 0.0], wide.dtype)
-            low = np.where(low == 0, np.where((is_zero & is_negative).any(0), minus, plus), low)
-            high = np.where(high == 0, np.where((is_zero & ~is_negative).any(0), plus, minus), high)
+    wide, nan = widen(values, type), np.array(False)
+    if type.kind == "float" and (is_nan := np.isnan(wide)).any():  # `fmin` skips only a quiet NaN
+        wide, nan = np.where(is_nan, np.nan, wide), is_nan.any(0) & ~is_nan.all(0)
+    low, high = np.fmin.reduce(wide), np.fmax.reduce(wide)
+    if type.kind == "float" and not (low.all() and high.all()):  # NumPy takes either of two zeros
+        is_zero, is_negative = wide == 0, np.signbit(wide)
+        minus, plus = np.array([-0.0, 0.0], wide.dtype)
+        low = np.where(low == 0, np.where((is_zero & is_negative).any(0), minus, plus), low)
+        high = np.where(high == 0, np.where((is_zero & ~is_negative).any(0), plus, minus), high)
     return Bounds(np.asarray(low, type.dtype), np.asarray(high, type.dtype), np.asarray(nan))
 
 

@@ -167,7 +167,7 @@ def joined(parts: Sequence[Possible]) -> Possible:
     if count * sum(part.low.size for part in parts) > MOST_WORLD_ELEMENTS:
         parts, count = [part.untracked() for part in parts], 1
     worlds = np.concatenate([padded(part.worlds, count).reshape(count, -1) for part in parts], 1)
-    fields = {name: _in_a_row([getattr(part, name) for part in parts]) for name in _FIELDS}
+    fields: dict[str, Any] = {name: _in_a_row([getattr(part, name) for part in parts]) for name in _FIELDS}
     return Possible(worlds, **fields, why=why, assumed=assumed_by(parts))
 
 
