@@ -57,7 +57,7 @@ def hull(values: Array, type: ScalarType) -> Bounds:
         return anything(type).unless(same(values, values[0]).all(0), point(values[0]))
     wide, nan = widen(values, type), np.array(False)
     if type.kind == "float" and (is_nan := np.isnan(wide)).any():  # `fmin` skips only a quiet NaN
-        wide, nan = np.where(is_nan, np.nan, wide), is_nan.any(0) & ~is_nan.all(0)
+        wide, nan = np.where(is_nan, np.nan, wide), np.asarray(is_nan.any(0) & ~is_nan.all(0))
     low, high = np.fmin.reduce(wide), np.fmax.reduce(wide)
     if type.kind == "float" and not (low.all() and high.all()):  # NumPy takes either of two zeros
         is_zero, is_negative = wide == 0, np.signbit(wide)
