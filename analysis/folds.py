@@ -107,9 +107,13 @@ def most_in_a_window(axis: WindowAxis, size: Size) -> int:
     windows = axis.num_windows(size) or 0
     if not 0 < windows <= _FEW_WINDOWS or (axis.low <= 0 and axis.base_dilation == 1 and axis.high <= 0):
         return most
-    # With strides and dilations swapped, the windows that reach the input are one window's elements that do.
-    swapped = axis._replace(stride=axis.window_dilation, window_dilation=axis.stride)
-    return max(len(range(axis.size)[swapped.reach(window, size, axis.size)[0]]) for window in range(windows))
+    return max(len(range(axis.size)[taps_within(axis, window, size)]) for window in range(windows))
+
+
+def taps_within(axis: WindowAxis, window: int, size: int) -> slice:
+    """The elements of one window that come from the input."""
+    # With strides and dilations swapped, those are the windows that reach the input.
+    return axis._replace(stride=axis.window_dilation, window_dilation=axis.stride).reach(window, size, axis.size)[0]
 
 
 def _overlap_count(op: SelectAndScatter) -> Count:
@@ -125,5 +129,5 @@ def _member_count(op: Collective) -> Count:
     members = max(map(len, op.listed_groups)) if op.ids else op.id_count
     partitions = op.grid.partitions if op.strategy == "cross_replica_and_partition" else 1
     if members is None or partitions is None:
-        return Count(max(members or 0, _ASSUMED_GROUP), is_assumed=True, listed=members)
+        return Count(max(2 * (members or partitions or 0), _ASSUMED_GROUP), is_assumed=True, listed=members)
     return Count(members * partitions)

@@ -18,11 +18,13 @@ from ..interpreter.options import Observer, Options
 from ..spec.batch_norm import BatchNorm
 from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
+from ..spec.companions.shorthands import Shorthand
 from ..spec.execution import Datum
 from ..spec.fixed_point import is_fixed_point
 from ..spec.op import Control, Op
 from ..spec.ops.reduce_window import ReduceWindow
 from ..spec.ops.select_and_scatter import SelectAndScatter
+from ..spec.pointwise import Pointwise
 from ..spec.reduction import Reduction
 from ..spec.schedules import SEQUENTIAL, Blocked, Random, Schedule, Tree, spread
 from .comparing import Tolerance, distance, element_name, index_of, named, numbers, value_text
@@ -125,20 +127,29 @@ def _has_an_order(op: Contraction) -> bool:
     return is_float and not is_fixed_point(op.result.element)
 
 
+def _is_dot(op: Op) -> bool:
+    return isinstance(op.twin if isinstance(op, Shorthand) else op, Contraction)
+
+
 class _EachOp(Observer):
     """Runs each fold again under other schedules, on the operands of the sequential run."""
 
     def __init__(self, tolerance: Tolerance) -> None:
         self.tolerance, self.has_exact_dots, self.longest = tolerance, False, 0
+        self.left_open: Op | None = None  # the first that a backend may compute in an order of its own
         self.tried: dict[Schedule, None] = {}
         self.changing: set[Schedule] = set()  # those that change a bit somewhere
         self.changing_products: set[Schedule] = set()
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
-        if isinstance(op, Contraction) and not _has_an_order(op):
+        fold = None if isinstance(op, Collective) else fold_of(op.twin if isinstance(op, Shorthand) else op)
+        if fold is None:
+            if op.traits.accuracy == "approximate" and not isinstance(op, Pointwise | Shorthand):
+                self.left_open = self.left_open or op
+        elif isinstance(fold.op, Contraction) and not _has_an_order(fold.op):
             self.has_exact_dots = True
-        elif not isinstance(op, Collective) and (fold := fold_of(op)):
-            self.longest = max(self.longest, 0 if isinstance(op, Contraction) else fold.count.terms)
+        else:
+            self.longest = max(self.longest, 0 if _is_dot(op) else fold.count.terms)
             self._compare(op, results, self._reruns(frame, op, operands, _schedules(fold, operands, results)))
 
     def met(self, frame: Frame, op: Collective, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
@@ -152,7 +163,7 @@ class _EachOp(Observer):
         self, frame: Frame, op: Op, operands: Sequence[Datum], schedules: Sequence[Schedule]
     ) -> dict[Schedule, Sequence[Datum]]:
         self.tried.update(dict.fromkeys(schedules))
-        option = "product_schedule" if isinstance(op, Contraction) else "schedule"
+        option = "product_schedule" if _is_dot(op) else "schedule"
         return {s: frame.under(**{option: s}, observers=()).evaluate(op, operands) for s in schedules}
 
     def _compare(
@@ -162,7 +173,7 @@ class _EachOp(Observer):
             s for s, run in runs.items() if not all(same(*pair).all() for pair in zip(run, results, strict=True))
         }
         if changing:
-            is_dot = isinstance(op, Contraction)
+            is_dot = _is_dot(op)
             (self.changing_products if is_dot else self.changing).update(changing)
             by_name = {_AS_RUN if is_dot else str(SEQUENTIAL): results} | {str(s): run for s, run in runs.items()}
             _require_agreement(op, by_name, self.tolerance, process)
@@ -231,10 +242,11 @@ def orders(executable: Executable, arguments: Sequence[object], tolerance: Toler
         reason = f"the order matters: {named(found.op)} has {found.text}"
         return OrderReport(True, reason, each.names, found.op.label, line, found.index, found.values)
     names = each.names
+    caveat = f"; no schedule says how {named(each.left_open)} is computed" if each.left_open else ""
     if not each.tried:
         why = "its only sums are dots of integers, which are exact or wrap alike in any order" * each.has_exact_dots
-        return OrderReport(False, f"the order cannot matter: {why or 'no reduction runs'}", names)
+        head = "there is no order to try" if caveat else "the order cannot matter"
+        return OrderReport(False, f"{head}: {why or 'no reduction runs'}{caveat}", names)
     outcome = f"results at most {largest_gap:.3g} apart" if largest_gap else "the same results"
-    return OrderReport(
-        False, f"no op differs beyond the tolerance ({tolerance}): {len(names)} schedules give {outcome}", names
-    )
+    reason = f"no op differs beyond the tolerance ({tolerance}): {len(names)} schedules give {outcome}{caveat}"
+    return OrderReport(False, reason, names)

@@ -6,17 +6,20 @@ A range says nothing of NaN.
 import math
 from collections.abc import Hashable, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ...dialect.attributes import Dense
 from ...dialect.types import Array, ElementType, QuantizedType
+from ...spec.arithmetic import has_infinity
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.elementwise import Convert
+from ...spec.companions.implicit_broadcasts import ConstantLike
 from ...spec.companions.layout import BitcastConvert
 from ...spec.companions.sources import Constant, Iota
 from ...spec.conversion import constant
+from ...spec.execution import Execution
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import from_expressed, zero_point_of
 from ..bounds.bounds import anything, same
@@ -106,6 +109,8 @@ class Ranges:
             if op.value not in self._written:
                 self._written[op.value] = of_array(op.stored_data, node.element)
             return self._written[op.value]
+        if isinstance(op, ConstantLike):
+            return of_array(op.evaluate([np.zeros(())], cast(Execution, None))[0], node.element)
         if node.tensor.size == 1 and (value := self._constants[node]) is not None:
             return of_array(value, node.element)
         if isinstance(op, Iota):
@@ -157,7 +162,9 @@ def _through(op: Pointwise, node: Node, operands: list[Interval]) -> Interval | 
     found = pointwise_bounds(op, [bounds[input] for input in node.inputs])
     ends = np.array(np.broadcast_arrays(found.low, found.high))
     is_lost = node.element.kind == "float" and same(ends.T, np.array([*_limits(node.element)])).all()
-    return None if is_lost else of_array(ends, node.element)
+    # Without an infinity, what overflows is NaN or saturates. Bounded operands then really fill the type.
+    is_filled = is_lost and not has_infinity(node.element.storage) and max(x.magnitude for x in operands) < math.inf
+    return None if is_lost and not is_filled else of_array(ends, node.element)
 
 
 def _limits(element: ElementType) -> tuple[Array, Array]:

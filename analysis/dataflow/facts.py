@@ -14,7 +14,8 @@ from .fold_sites import FoldSite, FoldSites
 from .graph import Graph
 
 _MOST_SLOTS = 512
-_MOST_PROOFS = 16  # each takes some milliseconds, and a model has few kinds of region
+_FEW_TRIALS = 1 << 14
+_MOST_PROOFS = 16  # of more trials than that. Each takes some milliseconds, and a model has few kinds of region
 
 
 class Facts:
@@ -26,8 +27,8 @@ class Facts:
         self.searches: dict[Hashable, Any] = {}  # for counterexamples: a model repeats its regions
         self._proofs = itertools.count()
 
-    def afford_proof(self) -> bool:
-        return next(self._proofs) < _MOST_PROOFS
+    def afford_trials(self, count: int) -> bool:
+        return count <= _FEW_TRIALS or next(self._proofs) < _MOST_PROOFS
 
     def captured(self, fold: FoldSite, reducer: Reducer) -> dict[Value, Array] | None:
         """What a region uses from outside. None if that is not constant, or the region is too long to try."""

@@ -6,10 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from ...dialect.attributes import Attribute, DenseArray
 from ...dialect.program import Function, Operation, Program, Region, Value
-from ...dialect.types import UNKNOWN, ElementType, TensorType, Type
+from ...dialect.types import I64, UNKNOWN, ElementType, TensorType, Type
+from ...spec.companions.asynchronous import AsyncDone, AsyncStart
 from ...spec.companions.control_flow import Caller, Case, GetTupleElement, Identity, If, While
+from ...spec.companions.layout import BroadcastInDim
 from ...spec.companions.parallel import ManualComputation, RunParallel
+from ...spec.companions.shorthands import Shorthand
 from ...spec.op import Op
 from ...spec.process_grid import UNKNOWN_GRID, DeclaredGrid
 from ...spec.registry import op_class
@@ -21,12 +25,14 @@ _DEEPEST = 48  # calls and regions inside each other; what lies deeper waits its
 _SMALL_FUNCTION = 32  # ops. One that calls no other is always expanded: jnp.where and jnp.clip are such
 _GROWTH, _SPARE_OPS = 8, 2000  # how far repeated calls may grow the graph beyond the text
 
+_FOLLOWED = Caller, If, Case, While, ManualComputation, RunParallel, GetTupleElement, AsyncStart, AsyncDone, Shorthand
+
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """One result of one op, in one call. `name` is the op's without its dialect, or one of two others.
+    """One result of one op, in one call. `name` is the op's without its dialect, or one of three others.
 
-    An `unknown` may be anything of its type. A `merge` takes its elements from its inputs.
+    An `unknown` may be anything of its type. A `merge` takes its elements from its inputs. A future is a `tuple`.
     """
 
     type: Type
@@ -118,7 +124,7 @@ class Graph:
             return ()
         if issubclass(kind, Identity):
             return inputs
-        if issubclass(kind, Caller | If | Case | While | ManualComputation | RunParallel | GetTupleElement):
+        if issubclass(kind, _FOLLOWED):
             return self._follow(self._op(operation, grid), inputs, scope, depth)
         captured = []
         for region in operation.regions:
@@ -135,8 +141,14 @@ class Graph:
     def _follow(self, op: Op, inputs: list[Node], scope: Scope, depth: int) -> Sequence[Node]:
         if isinstance(op, Caller):
             return self._call(op.function, inputs, op.grid, depth)
-        if isinstance(op, GetTupleElement):
-            return [inputs[0].inputs[op.index]] if inputs[0].name == "tuple" else ()
+        if isinstance(op, Shorthand):
+            return self._twin(op, inputs)
+        if isinstance(op, AsyncStart):
+            results = self._visit(op.body, dict(zip(op.body.arguments, inputs, strict=True)), op.grid, depth)
+            return [Node(op.result_types[0], "tuple", results)]
+        if isinstance(op, GetTupleElement | AsyncDone):
+            index = op.index if isinstance(op, GetTupleElement) else 0
+            return [inputs[0].inputs[index]] if inputs[0].name == "tuple" else ()
         if isinstance(op, RunParallel):
             for function in op.functions:
                 self._enter(function, DeclaredGrid(len(op.programs), len(op.programs[0])))
@@ -155,6 +167,27 @@ class Graph:
                 scope[argument] = Node(argument.type, "merge", [input])
         branches = [self._visit(region, scope, grid, depth) for region in op.operation.regions]
         return [Node(type, "merge", sources) for type, *sources in zip(op.result_types, *branches, strict=False)]
+
+    def _twin(self, op: Shorthand, inputs: list[Node]) -> Sequence[Node]:
+        """The standard's op that it stands for, on its operands as that op takes them."""
+
+        def node_of(standard: Op, operands: Sequence[Node]) -> Node:
+            return Node(standard.result_types[0], standard.label, operands, 0, standard.operation, (), op.grid)
+
+        def operand(position: int, type: Type) -> Node:
+            input, axes = inputs[position], op.twin_axes(position)
+            if axes is None or not isinstance(type, TensorType):
+                return Node(type, "merge", [input])
+            if input.type == type and list(axes) == sorted(axes):
+                return input
+            attributes: dict[str, Attribute] = {"broadcast_dimensions": DenseArray(I64, tuple(axes))}
+            return node_of(op.as_op(BroadcastInDim.name, [input.tensor], type, attributes), [input])
+
+        types = op.twin.operand_types
+        if len(inputs) < len(types) or op.why_unsupported():
+            return ()
+        self.nodes.append(node := node_of(op.twin, [operand(*each) for each in enumerate(types)]))
+        return [Node(op.result_types[0], "merge", [node])]
 
     def _call(self, function: Function, inputs: list[Node], grid: DeclaredGrid, depth: int) -> Sequence[Node]:
         if function.body is None:

@@ -1,22 +1,26 @@
 """How far the sums of a dot or a convolution can get, in any order. Quantized factors count from their zero points."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...dialect.types import Array, ElementType, QuantizedType
+from ...dialect.types import Array, ElementType, QuantizedType, Size
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.convolution import Convolution
 from ...spec.companions.dot import DotProduct
 from ...spec.conversion import widen
 from ...spec.quantization import parameters, quantized_dimension
+from ...spec.windows import WindowAxis
 from ..bounds.intervals import HUGE, Interval, digits, finite, point, rounded_to, spanning, zero_points
-from ..folds import Count, fold_of, most_in_a_window
+from ..folds import Count, fold_of, most_in_a_window, taps_within
 from .constants import HIGHEST_RANK
 
 _OPERAND_ROUNDING = 2.0**-6  # a backend may round both factors to bf16
+_MOST_TAP_SETS = 64  # beyond which all taps count as meeting
 
 
 @dataclass(frozen=True)
@@ -92,14 +96,45 @@ class ProductSums:
         weights, wide = widen(stored, element.storage), np.int64 if element.bits <= 32 else object
         if isinstance(element, QuantizedType) and any(element.zero_points):
             weights = weights.astype(wide) - parameters(element, tensor.rank).zero_points.astype(wide)
-        negative, positive = (
-            np.asarray(part(weights, 0).sum(axes, wide, keepdims=True)).astype(object)
-            for part in (np.minimum, np.maximum)
-        )
-        ends = positive * other.low + negative * other.high, positive * other.high + negative * other.low
-        # Padding and holes may keep some weights from ever meeting the input together.
+        lows, highs = [], []
+        for meeting in _meeting_weights(op, weights):
+            negative, positive = (
+                np.asarray(part(meeting, 0).sum(axes, wide, keepdims=True)).astype(object)
+                for part in (np.minimum, np.maximum)
+            )
+            lows.append(positive * other.low + negative * other.high)
+            highs.append(positive * other.high + negative * other.low)
+        ends = np.array(lows, object).min(0), np.array(highs, object).max(0)
         low, high = (np.asarray(np.clip(end, *self.reach), object) for end in ends)
         return replace(self, weights=side, by_channel=(low, high))
+
+
+def _meeting_weights(op: Contraction, weights: Array) -> Iterator[Array]:
+    """Padding and holes keep some taps of a kernel from ever meeting the input together. Each set that does."""
+    if type(op) is not Convolution:
+        yield weights
+        return
+    sizes = [op.lhs.shape[axis] for axis in op.input_spatial_dimensions]
+    choices = list(map(_meeting_taps, op.window, sizes, op.window_reversal))
+    for taps in itertools.product(*choices) if math.prod(map(len, choices)) <= _MOST_TAP_SETS else [()]:
+        own = dict(zip(op.kernel_spatial_dimensions, taps, strict=False))
+        yield weights[tuple(own.get(axis, slice(None)) for axis in range(weights.ndim))]
+
+
+def _meeting_taps(axis: WindowAxis, size: Size, is_reversed: int) -> list[slice]:
+    if size is None or not (count := axis.num_windows(size)) or axis.size * axis.base_dilation > _MOST_TAP_SETS**2:
+        return [slice(None)]
+    # Past the low padding, a window has no taps that the one a period before it lacks.
+    period = axis.base_dilation
+    inside = min(max(-(-axis.low // axis.stride), 0), count - 1) + period
+    windows = range(min(inside, count))
+    if len(windows) > _MOST_TAP_SETS**2:
+        return [slice(None)]
+    found = {range(axis.size)[:: -1 if is_reversed else 1][taps_within(axis, w, size)] for w in windows}
+    ascending = [taps[:: 1 if taps.step > 0 else -1] for taps in found]
+    if range(axis.size) in ascending:
+        return [slice(None)]
+    return [slice(taps.start, taps.stop, taps.step) if taps else slice(0) for taps in ascending]
 
 
 def product_sums(op: Contraction, lhs: Interval, rhs: Interval) -> ProductSums:

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...dialect.types import F32, F64, I1, Array, ElementType, QuantizedType
+from ...dialect.types import F32, F64, I1, SCALAR_TYPES, Array, ElementType, QuantizedType
 from ...spec.arithmetic import ON_BOOLEANS
-from ...spec.companions.elementwise import Compare, Select
+from ...spec.companions.elementwise import Compare, ReducePrecision, Select
+from ...spec.companions.layout import BitcastConvert
 from ...spec.conversion import constant, widen
+from ...spec.emitting import tensor_of
+from ...spec.op import Op
 from ...spec.quantization import from_expressed, to_expressed
 from ...spec.registry import traits_of
 from ...spec.traits import Traits
@@ -18,6 +21,7 @@ from ..exactness import compares_as_stored, round_trips
 from .scalar_programs import ScalarProgram, Step
 
 _TRUTH = -1  # in place of a lane: the slot holds the outcome of comparisons
+_FORMATS = {(8, 7): SCALAR_TYPES["bf16"], (5, 10): SCALAR_TYPES["f16"]}  # by the bits of exponent and mantissa
 
 
 class Operator(NamedTuple):
@@ -116,9 +120,9 @@ class Reducer:
     def _unconverted(self, slot: int, types: list[ElementType]) -> int:
         """The slot that this one is a conversion of. The types on the way are added to `types`."""
         types.append(self.types[slot])
-        while (step := self._step(slot)) and step.op.traits.is_cast:
+        while (step := self._step(slot)) and (passed := _passed_types(step.op)):
             slot = step.reads[0]
-            types.append(self.types[slot])
+            types += passed
         return slot
 
     def _operator(self, lane: int, returned: int) -> Operator | None:
@@ -190,6 +194,16 @@ class Reducer:
                 if decided == [side.tolist() for side in indices] and elements[1 - value].is_integer:
                     return Selection(value, extreme, ("least", "first", "last", "greatest")[2 * tied[0] + tied[1]])
         return None
+
+
+def _passed_types(op: Op) -> list[ElementType]:
+    """Those from which an op converts. A change of sign or of precision is a conversion too."""
+    if isinstance(op, BitcastConvert):
+        return [op.operand.element] * (op.operand.element.is_integer and op.result.element.is_integer)
+    if isinstance(op, ReducePrecision) and op.operand.element.kind == "float":
+        like = _FORMATS.get((op.exponent_bits, op.mantissa_bits))
+        return [like, op.operand.element] if like else []
+    return [tensor_of(op.operation.operands[0]).element] if op.traits.is_cast else []
 
 
 @lru_cache(maxsize=256)

@@ -12,8 +12,10 @@ import numpy as np
 from ...dialect.builder import Builder, program_of
 from ...dialect.program import Program, Region, Value
 from ...dialect.types import Array, ElementType, TensorType, scalar_tensor
-from ...spec.arithmetic import Elementwise
+from ...spec.arithmetic import Elementwise, float_info
 from ...spec.companions.control_flow import Caller, Identity
+from ...spec.companions.elementwise import ReducePrecision
+from ...spec.companions.implicit_broadcasts import Broadcasting
 from ...spec.companions.layout import BitcastConvert, Rearrangement
 from ...spec.companions.sources import Constant
 from ...spec.conversion import from_bits, to_bits
@@ -116,8 +118,8 @@ def scalar_program(region: Region, program: Program) -> ScalarProgram | None:
     def inline(region: Region, slots: dict[Value, int], depth: int) -> tuple[int, ...]:
         for operation in region.operations[:-1]:
             kind = op_class(operation)
-            is_scalar = all(map(_is_scalar, operation.operand_types + operation.result_types))
-            if kind is None or not is_scalar or next(visits) > _MOST_STEPS:
+            types = operation.operand_types + operation.result_types
+            if kind is None or not all(map(_has_one_element, types)) or next(visits) > _MOST_STEPS:
                 raise _NotScalar
             op, reads = kind(operation, program), tuple(slots[operand] for operand in operation.operands)
             if isinstance(op, Caller) and op.function.body and depth < _DEEPEST_CALL:
@@ -125,15 +127,17 @@ def scalar_program(region: Region, program: Program) -> ScalarProgram | None:
                 results = inline(body, dict(zip(body.arguments, reads, strict=True)), depth + 1)
             elif isinstance(op, Identity):
                 results = reads
-            elif changes_nothing(op):
+            elif _changes_nothing(op):
                 results = reads[:1]
+            elif reads and reads[0] >= len(inputs) and _undoes(op, before := steps[reads[0] - len(inputs)]):
+                results = before.reads
             else:
-                steps.append(step_of(op, reads))
+                steps.append(_step_of(op.twin if isinstance(op, Broadcasting) else op, reads))
                 results = (len(inputs) + len(steps) - 1,)
             slots.update(zip(operation.results, results, strict=True))
         return tuple(slots[value] for value in region.returned)
 
-    if not all(isinstance(value.type, TensorType) for value in inputs):
+    if not all(isinstance(value.type, TensorType) and not value.type.rank for value in (*inputs, *region.returned)):
         return None
     try:
         returned = inline(region, {value: slot for slot, value in enumerate(inputs)}, 0)
@@ -142,20 +146,30 @@ def scalar_program(region: Region, program: Program) -> ScalarProgram | None:
     return ScalarProgram(tuple(tensor_of(value).element for value in region.arguments), captured, steps, returned)
 
 
-def _is_scalar(type: object) -> bool:
-    return isinstance(type, TensorType) and type.rank == 0
+def _has_one_element(type: object) -> bool:
+    return isinstance(type, TensorType) and type.size == 1
 
 
-def changes_nothing(op: Op) -> bool:
-    """Whether the op is a cast, a bitcast or a rearrangement of a scalar, to the type that its operand has."""
-    is_unary = op.traits.is_cast or isinstance(op, BitcastConvert)
-    return (is_unary or (isinstance(op, Rearrangement) and op.result.rank == 0)) and (
-        op.operand_types[:1] == op.result_types
-    )
+def _changes_nothing(op: Op) -> bool:
+    """Whether it only reshapes one element, or converts it to the type or the precision that it has."""
+    if not (op.traits.is_cast or isinstance(op, Rearrangement | ReducePrecision)):
+        return False
+    source, result = (tensor_of(values[0]).element for values in (op.operation.operands, op.operation.results))
+    if isinstance(op, ReducePrecision):
+        own = float_info(source.expressed)
+        if source.kind != "float" or op.exponent_bits < own.nexp or op.mantissa_bits < max(own.nmant, 1):
+            return False
+    return source == result and not op.reads_operand_values
 
 
-def step_of(op: Op, reads: tuple[int, ...]) -> Step:
-    if op.why_unsupported():
+def _undoes(op: Op, before: Step) -> bool:
+    are_bitcasts = isinstance(op, BitcastConvert) and isinstance(before.op, BitcastConvert)
+    return are_bitcasts and op.result_types == before.op.operand_types
+
+
+def _step_of(op: Op, reads: tuple[int, ...]) -> Step:
+    is_scalar = all(isinstance(type, TensorType) and not type.rank for type in op.operand_types + op.result_types)
+    if not is_scalar or op.why_unsupported():
         raise _NotScalar
     if isinstance(op, Pointwise):
         return Step(op, op.function, reads)

@@ -80,6 +80,10 @@ class _Einsum(Shorthand):
         result = self.result.with_shape(self.shape_of(batch + rows + columns))
         return self.as_op("stablehlo.dot_general", factors, result, {"dot_dimension_numbers": numbers})
 
+    def twin_axes(self, position: int) -> Sequence[int] | None:
+        (batch, *free, summed), own = self.roles, self.labels[position]
+        return [(batch + summed + free[position]).index(label) for label in own] if len({*own}) == len(own) else None
+
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         batch, rows, columns, summed = self.roles
         factors = list(map(self._laid_out, operands, self.labels, (batch + summed + rows, batch + summed + columns)))

@@ -40,6 +40,9 @@ class Broadcasting(Shorthand):
         is_listed = self.broadcast_dimensions and 0 < rank < self.rank
         return self.broadcast_dimensions if is_listed else range(self.rank - rank, self.rank)
 
+    def twin_axes(self, position: int) -> Sequence[int]:
+        return self.axes_of(self.tensors[position].rank)
+
     def sizes_along(self, axis: int) -> set[Size]:
         """But for 1."""
         pairs = (pair for tensor in self.tensors for pair in zip(self.axes_of(tensor.rank), tensor.shape, strict=True))

@@ -17,6 +17,10 @@ class Shorthand(Op):
         """The op that does the work."""
         raise NotImplementedError
 
+    def twin_axes(self, position: int) -> Sequence[int] | None:
+        """Where each axis of an operand lies in the twin's operand. None if that is no mere broadcast of it."""
+        return None
+
     def as_op(
         self, name: str, operands: Sequence[TensorType], result: TensorType, attributes: dict[str, Attribute]
     ) -> Op:

@@ -11,7 +11,7 @@ from ...analysis.dataflow.facts import Facts
 from ...analysis.dataflow.fold_sites import FoldSite
 from ...analysis.dataflow.graph import Node
 from ...analysis.dataflow.growth import growth_of
-from ...analysis.regions.laws import broken_triples
+from ...analysis.regions.laws import Lanes, broken_triples
 from ...analysis.regions.reducers import identity_of
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType, QuantizedType, shape_text
@@ -20,7 +20,7 @@ from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.quantization import to_destination_type, to_expressed, zero_point_of
 from ...spec.registry import traits_of
 from .hazard import INIT, ORDER, Hazard
-from .trials import Lanes, Outcome, Trial, combinations, every_pair, samples, thorough_values, value_text
+from .trials import Outcome, Trial, combinations, every_pair, samples, telling_values, value_text
 
 _MOST_PAIRS = 256
 
@@ -120,19 +120,20 @@ class _Search:
         terms = _samples(fold, fold.terms, self.facts, with_limits=only_picks)
         inits = _converted(fold, [init.reshape(1) for init in self.inits])
         found = self._init(f, *map(Outcome, combinations([inits, *[terms] * self.fewest])))
-        if found or names or (values := self._thorough(inits)) is None:
-            return found
-        leaves = every_pair(values, terms)[: self.fewest]
-        return self._init(f, Outcome([np.broadcast_to(x, leaves[0][0].shape) for x in inits]), *map(Outcome, leaves))
+        for values in () if found or names else self._telling(inits):
+            leaves = every_pair(values, terms)[: self.fewest]
+            init = Outcome([np.broadcast_to(x, leaves[0][0].shape) for x in inits])
+            if found := self._init(f, init, *map(Outcome, leaves)):
+                break
+        return found
 
-    def _thorough(self, inits: Lanes = ()) -> Lanes | None:
-        """More values than the samples: all that matter, where those are few."""
+    def _telling(self, inits: Lanes = ()) -> Iterator[Lanes]:
+        """The samples come first only as they give the simplest counterexample."""
         fold, facts = self.fold, self.facts
-        if not facts.afford_proof():
-            return None
         ranges = [(facts.ranges[node].stored, node.element) for node in fold.terms]
-        values = thorough_values(fold.reducer, ranges, [*self.captured.values(), *inits], in_triples=not inits)
-        return values and _converted(fold, values)
+        for values in telling_values(fold.reducer, ranges, [*self.captured.values(), *inits], 2 if inits else 3):
+            if facts.afford_trials(math.prod(map(len, values)) ** (2 if inits else 3)):
+                yield _converted(fold, values)
 
     def _init(self, f: Trial, init: Outcome, *leaves: Outcome) -> Hazard | None:
         reducer = self.fold.reducer
@@ -184,11 +185,11 @@ class _Search:
             return None  # two members of a group make only one tree
         leaves = [_samples(fold, fold.starts, self.facts) for _ in range(3 - len(leaves))] + leaves
         found = self._order(f, *map(Outcome, combinations(leaves)))
-        if found or self.most < 3 or (values := self._thorough()) is None:
-            return found
-        return self._order(
-            f, *map(Outcome, broken_triples(fold.reducer, fold.reducer.body.bind(self.captured), values))
-        )
+        for values in () if found or self.most < 3 else self._telling():
+            triples = broken_triples(fold.reducer, fold.reducer.body.bind(self.captured), values)
+            if found := self._order(f, *map(Outcome, triples)):
+                break
+        return found
 
     def _order(self, f: Trial, a: Outcome, b: Outcome, c: Outcome) -> Hazard | None:
         left, right = f(f(a, b), c), f(a, f(b, c))

@@ -3,15 +3,14 @@
 import itertools
 import math
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ...analysis.bounds.intervals import Interval, as_array, digits, finite, number_text
-from ...analysis.regions.laws import Lanes as Lanes
-from ...analysis.regions.laws import compares_in_order, every_value, has_table
+from ...analysis.regions.laws import Lanes, Ranges, compares_in_order, deciding_values
 from ...analysis.regions.reducers import Reducer
 from ...dialect.program import Value
 from ...dialect.types import Array, ElementType
@@ -20,7 +19,7 @@ from ...spec.conversion import widen
 from ...spec.quantization import to_expressed, zero_point_of
 
 _TRIALS = 2048
-_MOST_POINTS, _MOST_PAIRS = 64, 1 << 16  # of which every triple is tried, and how many pairs are
+_MOST_PAIRS = 1 << 16
 _INTEGERS = (1, 2, 3, 0, -1, -2, 7, -5, 100)
 _FLOATS = (*_INTEGERS, 0.5, -100)
 _COMPLEX = (1, 2, 1j, 0, -1, 3 - 2j)
@@ -43,47 +42,35 @@ def samples(stored: Interval, element: ElementType, *, with_limits: bool = False
     return as_array(inside or [stored.low], element)
 
 
-def thorough_values(
-    reducer: Reducer, ranges: Sequence[tuple[Interval, ElementType]], known: Sequence[Array], *, in_triples: bool
-) -> list[Array] | None:
-    """For each lane, every value of its range if those are few, or one for each order if the region only compares.
+def telling_values(reducer: Reducer, ranges: Ranges, known: Sequence[Array], leaves: int) -> Iterator[Lanes]:
+    """What is worth a try beyond the samples: the values that decide the matter, if there are few such.
 
-    Otherwise the neighbours of the `known` values and of the region's constants, at which it may behave otherwise.
+    Then the neighbours of the `known` values and of the region's constants, at which it may behave otherwise.
     """
-    if any(
-        step.element.kind in ("float", "complex") and step.op.traits.accuracy != "exact" for step in reducer.body.steps
-    ):
-        return None  # at the ends of a float type, overflow and underflow would pass for faults of the region
-    most = _MOST_PAIRS if not in_triples else 256 if has_table(reducer) else _MOST_POINTS
-    found = [_all_within(*each, most) for each in ranges]
-    if math.prod(most + 1 if x is None else len(x) for x in found) <= most:
-        return [x for x in found if x is not None]
-    constants = [*known, *(step.function() for step in reducer.body.steps if isinstance(step.op, Constant))]
-    few = 3 if compares_in_order(reducer) or reducer.lanes > 1 else 5
-    values = [_near(constants, *each, few) for each in ranges]
-    return values if math.prod(map(len, values)) <= (_MOST_POINTS if in_triples else 256) else None
+    steps = reducer.body.steps
+    # At the ends of a float type, overflow and underflow would pass for faults of the region.
+    rounds = any(step.element.kind in ("float", "complex") and step.op.traits.accuracy != "exact" for step in steps)
+    if deciding := None if rounds else deciding_values(reducer, ranges, leaves=leaves):
+        yield deciding
+    constants = [*known, *(step.function() for step in steps if isinstance(step.op, Constant))]
+    if constants and (not deciding or (known and compares_in_order(reducer))):
+        values = [_near(constants, *each, 3 if reducer.lanes > 1 else 5, rounds=rounds) for each in ranges]
+        if math.prod(map(len, values)) ** leaves <= 4 * _MOST_PAIRS:
+            yield values
 
 
-def _all_within(stored: Interval, element: ElementType, most: int) -> Array | None:
-    if element.kind == "complex" or (element.kind == "float" and 1 << element.bits > most):
-        return None
-    if element.kind == "float":
-        values = every_value(element)
-        return values[(widen(values, element.storage) >= stored.low) & (widen(values, element.storage) <= stored.high)]
-    low, high = map(int, stored)
-    return as_array(sorted(range(low, high + 1), key=abs), element) if high - low < most else None
-
-
-def _near(constants: Sequence[Array], stored: Interval, element: ElementType, few: int) -> Array:
-    """A few samples, and what the range has of the constants and their neighbours."""
+def _near(constants: Sequence[Array], stored: Interval, element: ElementType, few: int, *, rounds: bool) -> Array:
+    """A few samples, and what the range has of the constants, their neighbours and their opposites."""
     simple = samples(stored, element)[:few]
     if element.kind == "complex":
         return simple
+    is_float, limits = element.kind == "float", stored
     centers = [x.item() for x in constants if x.size == 1 and x.dtype.kind != "c" and math.isfinite(x.item())]
-    numbers = [
-        center + step if element.kind == "float" else int(center) + step for center in centers for step in (0, 1, -1)
-    ]
-    limits = stored.clipped(finite(element.storage)) if element.kind == "float" else stored
+    if is_float:
+        limits = stored.clipped(finite(element.storage))
+        most = finite(element.storage).high ** (1 / 3)  # so that a product of three leaves stays in the type
+        centers = [x for x in centers if not rounds or 1 / most <= abs(x) <= most]
+    numbers = [y if is_float else int(y) for x in centers for y in (x, x + 1, x - 1, -x)]
     inside = [number for number in dict.fromkeys(numbers) if limits.low <= number <= limits.high]
     return np.concatenate([simple, as_array(inside, element)])
 
