@@ -25,7 +25,7 @@ def region(op, element):
 
 def scalar_constant(value, element):
     """As MLIR spells it. A quantized `value` is the stored one."""
-    if stored := re.match(r"!quant.uniform<u?i?(\d+)", element):
+    if stored := re.match(r"!quant.uniform<u?i?(\d+)", element := str(element)):
         sign = "ui" if "<ui" in element else "i"
         return f"stablehlo.constant() {{value = dense<{value}> : tensor<{sign}{stored[1]}>}} : () -> tensor<{element}>"
     is_whole_float = re.match(r"b?f\d", element) and re.fullmatch(r"-?\d+", str(value))

@@ -10,7 +10,7 @@ from lint_programs import INIT, OPS, ORDER, OVERFLOW, PRECISION, body, labels, p
 from support import region
 
 import qreduce
-from qreduce.analysis.regions.laws import every_value, is_associative
+from qreduce.analysis.regions.laws import deciding_values, every_value, is_associative
 from qreduce.analysis.regions.reducers import Reducer
 from qreduce.analysis.regions.scalar_programs import scalar_program
 
@@ -58,6 +58,69 @@ def test_a_range_survives_a_type_without_infinity():
     assert labels(program("reduce", 8, "f8E4M3FN", init=0.0, before=iota)) == []
 
 
+def test_a_conversion_that_overflows_to_nan_still_bounds_the_terms():
+    options = {"init": 0.0, "before": ["%x = stablehlo.convert %in : (IN) -> X"]}
+    assert labels(program("reduce", 2, "f8E4M3B11FNUZ", source="i8", **options)) == [OVERFLOW]
+    assert labels(program("reduce", 2, "f8E4M3B11FNUZ", source="f32", **options)) == []
+
+
+@pytest.mark.parametrize(
+    ("element", "label", "lines"),
+    [
+        (
+            "i8",
+            OVERFLOW,
+            ["%t = stablehlo.reshape %s : (T) -> tensor<1xi8>", "%c = stablehlo.reshape %t : (tensor<1xi8>) -> T"],
+        ),
+        (
+            "i8",
+            OVERFLOW,
+            [
+                "%t = stablehlo.convert %s : (T) -> tensor<ui8>",
+                "%c = stablehlo.bitcast_convert %t : (tensor<ui8>) -> T",
+            ],
+        ),
+        (
+            "bf16",
+            PRECISION,
+            [
+                "%t = stablehlo.bitcast_convert %s : (T) -> tensor<i16>",
+                "%c = stablehlo.bitcast_convert %t : (tensor<i16>) -> T",
+            ],
+        ),
+        ("bf16", PRECISION, ["%c = stablehlo.reduce_precision %s, format = e8m7 : T"]),
+        ("f32", PRECISION, ["%c = stablehlo.reduce_precision %s, format = e8m7 : T"]),
+        ("i8", OVERFLOW, ["%c = chlo.broadcast_add %a, %b : (T, T) -> T"]),
+    ],
+)
+def test_a_sum_is_seen_however_it_is_wrapped(element, label, lines):
+    text = program("reduce", 300, element, reducer=body(element, "%s = stablehlo.add %a, %b : T", *lines))
+    assert labels(text) == [label]
+    fast, defined = (qreduce.run(text, np.arange(300) % 100, engine=engine)[0] for engine in ("numpy", "definition"))
+    assert fast == defined
+
+
+@pytest.mark.parametrize(("most", "found"), [(7, []), (8, [OVERFLOW])])
+def test_a_range_passes_through_chlo_and_a_future(most, found):
+    before = [
+        "%low = stablehlo.constant dense<0> : tensor<i8>",
+        f'%high = "chlo.constant_like"(%in) {{value = {most} : i8}} : (X) -> X',
+        "%up = chlo.broadcast_maximum %in, %low : (X, tensor<i8>) -> X",
+        "%both = chlo.broadcast_minimum %up, %high : (X, X) -> X",
+        '%f = "stablehlo.async_start"(%both) ({ ^bb0(%v: X): %s = stablehlo.slice %v [0:16] : (X) -> X',
+        "stablehlo.return %s : X }) : (X) -> !stablehlo.future<X>",
+        '%x = "stablehlo.async_done"(%f) : (!stablehlo.future<X>) -> X',
+    ]
+    assert labels(program("reduce", 16, "i8", before=before)) == found
+
+
+def test_unknown_partitions_multiply_a_large_group_too():
+    text = program("all_reduce", 256, "i8", "i16").replace(
+        "replica_groups", "channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>, replica_groups"
+    )
+    assert (labels(text), labels(text, partitions=1)) == ([OVERFLOW], [])
+
+
 def test_no_counterexample_rests_on_unknown_partitions():
     text = program("all_reduce", 2, "i32", reducer="subtract").replace(
         "replica_groups", "channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>, replica_groups"
@@ -79,6 +142,15 @@ def but_at(element, value):
 @pytest.mark.parametrize(("element", "value", "least"), [("i8", 77, -128), ("i32", 12345, -(2**31))])
 def test_a_region_that_is_wrong_at_one_value(element, value, least):
     assert labels(program("reduce", 8, element, reducer=but_at(element, value), init=least)) == [INIT, ORDER]
+
+
+def test_a_float_sum_that_is_capped():
+    lines = (
+        "%k = stablehlo.constant dense<1.0e3> : T",
+        "%s = stablehlo.add %a, %b : T",
+        "%c = stablehlo.minimum %k, %s : T",
+    )
+    assert ORDER in labels(program("reduce", 8, "f32", reducer=body("f32", *lines)))
 
 
 def test_a_fault_at_a_value_that_the_text_does_not_name():
@@ -108,7 +180,29 @@ def test_proofs_agree_with_brute_force(element):
     assert seen == {False, True}
 
 
-def test_a_wide_region_is_proved_only_if_it_compares():
+@pytest.mark.parametrize("names", [["add", "subtract", "multiply"], ["and", "or", "xor"]])
+def test_a_few_values_decide_a_polynomial_or_a_bitwise_region(names):
+    draw, seen = random.Random(0), set()
+    for _ in range(80):
+        lines, values = [f"%k = stablehlo.constant dense<{draw.choice([1, 2, 4, -8])}> : T"], "abk"
+        for name in "tuc"[draw.randrange(2) :]:
+            lines.append(f"%{name} = stablehlo.{draw.choice(names)} %{values[-1]}, %{draw.choice(values)} : T")
+            values += name
+        reducer = reducer_of("i4", body("i4", *lines))
+        f, (a, b, c) = reducer.body.bind({}), np.meshgrid(*[every_value(reducer.elements[0])] * 3)
+        truth = np.array_equal(f(*f(a, b), c), f(a, *f(b, c)))
+        assert is_associative(reducer, f, with_nan=[False]) is truth
+        seen.add((truth, len(deciding_values(reducer)[0]) < 16))
+    assert seen >= {(False, True), (True, True)}
+
+
+def test_a_wide_polynomial_is_proved():
+    lines = "%p = stablehlo.multiply %a, %b : T", "%s = stablehlo.add %a, %b : T", "%c = stablehlo.add %p, %s : T"
+    reducer = reducer_of("i64", body("i64", *lines))
+    assert is_associative(reducer, reducer.body.bind({}), with_nan=[False])
+
+
+def test_a_float_region_is_proved_only_if_it_compares():
     greater = body(
         "f32",
         "%p = stablehlo.compare GT, %a, %b : (T, T) -> tensor<i1>",

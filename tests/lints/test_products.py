@@ -14,7 +14,8 @@ ACTIVATION, WEIGHT = quant("i8", -128, 0.02), quant("i8<-127:127>", 0, 0.003)
 
 def dot(terms, lhs, rhs, result, weights=None, channels=3, after=""):
     x, w, r = tensor([2, terms], lhs), tensor([terms, channels], rhs), tensor([2, channels], result)
-    constant = "" if weights is None else f"%w = stablehlo.constant dense<{weights}> : {w}"
+    value = f"dense<{weights}> : {tensor([terms, channels], 'i8' if 'quant' in rhs else rhs)}"
+    constant = "" if weights is None else f"%w = stablehlo.constant() {{value = {value}}} : () -> {w}"
     return f"""func.func @main(%x: {x}{"" if constant else f", %w: {w}"}) -> {r} {{
       {constant}
       %r = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0] : ({x}, {w}) -> {r}
@@ -29,8 +30,8 @@ def dot(terms, lhs, rhs, result, weights=None, channels=3, after=""):
         ("ui8", "ui8", "i32", 33025),
         ("i8", "i8", "i16", 1),
         ("i4", "i4", "i16", 511),
-        (ACTIVATION, WEIGHT, quant("i32", 0, 0.00006), 66311),
-        (ACTIVATION, WEIGHT, quant("i32", 0, 0.00003), 33155),
+        (ACTIVATION, WEIGHT, quant("i32", 0, "6.0e-5"), 66311),
+        (ACTIVATION, WEIGHT, quant("i32", 0, "3.0e-5"), 33155),
         (ACTIVATION, WEIGHT, quant("i8", 3, 0.05), 66311),
     ],
 )
@@ -96,6 +97,51 @@ def test_padding_adds_no_terms():
           return %r : {r} }}"""
 
     assert (labels(convolution(1)), labels(convolution(2))) == ([], [OVERFLOW])
+
+
+def test_only_weights_that_meet_the_input_together_are_summed():
+    draw, seen = np.random.default_rng(0), set()
+    for _ in range(60):
+        size, taps, stride, holes, gaps, low, high = draw.integers([1, 2, 1, 1, 1, -1, 0], [5, 6, 4, 4, 3, 5, 5])
+        if (windows := ((size - 1) * holes + low + high - (taps - 1) * gaps) // stride + 1) < 1:
+            continue
+        window = f"stride = [{stride}], pad = [[{low}, {high}]], lhs_dilate = [{holes}], rhs_dilate = [{gaps}]"
+        weights = draw.integers(-80, 81, (taps, 3, 1))
+        x, w, r = tensor([1, size, 3], "i8"), tensor(weights.shape, "i8"), tensor([1, windows, 1], "RESULT")
+        text = f"""func.func @main(%x: {x}) -> {r} {{
+          %w = stablehlo.constant dense<WEIGHTS> : {w}
+          %r = stablehlo.convolution(%x, %w) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f],
+            window = {{{window}, reverse = [{draw.choice(["true", "false"])}]}}
+            {{batch_group_count = 1 : i64, feature_group_count = 1 : i64}} : ({x}, {w}) -> {r}
+          return %r : {r} }}"""
+        wide, ones = text.replace("RESULT", "i32"), np.ones((1, size, 3), np.int8)
+        up, down = (
+            qreduce.run(wide.replace("WEIGHTS", str(side(weights, 0).tolist())), ones)[0]
+            for side in (np.maximum, np.minimum)
+        )
+        wraps = bool((127 * up - 128 * down).max() > 32767 or (127 * down - 128 * up).min() < -32768)
+        assert labels(text.replace("RESULT", "i16").replace("WEIGHTS", str(weights.tolist()))) == [OVERFLOW] * wraps
+        seen.add(wraps)
+    assert seen == {False, True}
+
+
+@pytest.mark.parametrize(("config", "found"), [("ab,bc->ac", []), ("ab,cb->ac", [OVERFLOW])])
+def test_an_einsum_is_a_dot(config, found):
+    text = dot(3, "i8", "i8", "i16", [[127, 127, 127], [1, 1, 1], [0, 0, 0]])
+    einsum = f'"stablehlo.einsum"(%x, %w) {{einsum_config = "{config}"}}'
+    assert labels(text.replace("stablehlo.dot_general %x, %w, contracting_dims = [1] x [0]", einsum)) == found
+
+
+@pytest.mark.parametrize(("terms", "found"), [(131071, []), (131072, [OVERFLOW])])
+def test_a_ragged_dot_is_a_dot(terms, found):
+    types = f"tensor<4x{terms}xi8>", f"tensor<2x{terms}x3xi8>", "tensor<2xi32>"
+    numbers = "lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [1], lhs_ragged_dimensions = [0]"
+    text = f"""func.func @main(%x: {types[0]}, %w: {types[1]}, %sizes: {types[2]}) -> tensor<4x3xi32> {{
+      %r = "chlo.ragged_dot"(%x, %w, %sizes) {{
+        ragged_dot_dimension_numbers = #chlo.ragged_dot<{numbers}, rhs_group_dimensions = [0]>
+      }} : ({", ".join(types)}) -> tensor<4x3xi32>
+      return %r : tensor<4x3xi32> }}"""
+    assert labels(text) == found
 
 
 @pytest.mark.parametrize(("channels", "found"), [(63, []), (64, [OVERFLOW])])

@@ -10,7 +10,7 @@ import one_op
 import pytest
 from lint_programs import OPS as FOLDS
 from lint_programs import program, quant
-from support import errors, tensor
+from support import tensor
 
 import qreduce
 from qreduce.analysis.bounds.intervals import as_array, finite, of_array, of_type, spanning
@@ -144,7 +144,7 @@ def elementwise_programs(name, kind):
             text = f"""func.func @main({parameters}) -> {tensor([48], result)} {{
               %r = {spelling} : ({types}) -> {tensor([48], result)}
               return %r : {tensor([48], result)} }}"""
-            if not errors(text):
+            if all(found.severity != "error" and found.label != "unchecked-op" for found in qreduce.verify(text)):
                 yield text
                 if not kind.traits.is_cast:
                     break

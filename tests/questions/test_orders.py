@@ -98,3 +98,18 @@ def test_a_float_dot_has_an_order():
 def test_a_dot_of_integers_has_none(element, arithmetic):
     report = qreduce.orders(dot(element), [100] * 4, [100] * 4, arithmetic=arithmetic)
     assert not report.differs and "wrap alike in any order" in report.reason
+
+
+def test_an_einsum_has_an_order_and_a_transform_is_not_vouched_for():
+    x, r = "tensor<3xf32>", "tensor<f32>"
+    text = f"""func.func @main(%x: {x}, %y: {x}) -> {r} {{
+      %r = "stablehlo.einsum"(%x, %y) {{einsum_config = "a,a->"}} : ({x}, {x}) -> {r}
+      return %r : {r} }}"""
+    report = qreduce.orders(text, [1, 1e8, -1e8], [1, 1, 1])
+    assert report.differs and report.op == "einsum"
+    z = "tensor<2xcomplex<f32>>"
+    text = f"""func.func @main(%x: {x}) -> {z} {{
+      %r = stablehlo.fft %x, type = RFFT, length = [3] : ({x}) -> {z}
+      return %r : {z} }}"""
+    reason = qreduce.orders(text, [1, 1e8, -1e8]).reason
+    assert "cannot matter" not in reason and "how fft" in reason
