@@ -21,7 +21,6 @@ from ...spec.op import Op
 from ...spec.ops.uniform_quantize import UniformQuantize
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import parameters, scale_and_shift, to_destination_type, to_expressed, zero_point_of
-from ...spec.registry import traits_of
 from ...spec.traits import Traits
 
 SOUND, LOW, HIGH, WRAPPED = map(np.uint8, (0, 1, 2, 4))  # LOW and HIGH are the two ends at which a value saturates
@@ -103,7 +102,7 @@ def computing(op: Op, operands: Sequence[Array], result: Array) -> Unbounded | N
             return saturating(np.asarray(_without_limits(op, type).function(*operands)), type)
     if isinstance(type, QuantizedType):
         return quantizing(op.on_plain_values()(*map(to_expressed, operands, op.elements)), type)
-    return plain_arithmetic(op.label, type, operands, result) if op.elements[0] is type else None
+    return _plain_arithmetic(op, type, operands, result) if op.elements[0] is type else None
 
 
 _TWINS: WeakKeyDictionary[Pointwise, Pointwise] = WeakKeyDictionary()  # a fold asks at every step
@@ -115,9 +114,9 @@ def _without_limits(op: Pointwise, result: QuantizedType) -> Pointwise:
     return _TWINS[op]
 
 
-def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], result: Array) -> Unbounded | None:
+def _plain_arithmetic(op: Op, type: ScalarType, operands: Sequence[Array], result: Array) -> Unbounded | None:
     operands = [widen(np.asarray(operand), type) for operand in operands]
-    traits = traits_of(name)
+    traits = op.traits
     if type.is_integer and traits.may_wrap:
         return wrapping(exact_integers(traits, type, operands), type)
     if type.is_integer and (grown := _growing(traits)):
@@ -125,7 +124,7 @@ def plain_arithmetic(name: str, type: ScalarType, operands: Sequence[Array], res
         return wrapping(np.asarray(exact, object), type)
     may_overflow = traits.may_wrap or (traits.accuracy != "exact" and traits.image[1] == math.inf)
     if type.kind == "float" and may_overflow:
-        wide = arithmetic(name, F64)(*(operand.astype(np.float64) for operand in operands))
+        wide = arithmetic(op.label, F64)(*(operand.astype(np.float64) for operand in operands))
         return rounding(wide, np.asarray(result), type, operands)
     if type.kind == "complex" and may_overflow:
         overflowed = ~np.isfinite(result) & np.isfinite(operands[0]) & np.isfinite(operands[-1])

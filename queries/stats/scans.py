@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ...analysis.bounds.intervals import digits, finite
 from ...analysis.exactness import keeps_steps
 from ...dialect.types import Array, QuantizedType
 from ...spec.conversion import widen
@@ -11,8 +12,10 @@ from ...spec.quantization import zero_point_of
 from ...spec.registry import traits_of
 from ...spec.schedules import SEQUENTIAL
 from ...spec.windows import WindowAxis
-from .overflow import SOUND
+from .overflow import SOUND, Tally
 from .watched_folds import Lanes, State, WatchedFold
+
+_MOST_REFOLDED = 512  # windows, for each end of the range
 
 
 def scanned(
@@ -53,8 +56,10 @@ def _to_the_end(watched: WatchedFold, terms: Lanes, init: Lanes) -> bool:
         start = Lanes(*(np.broadcast_to(part, terms.values.size) for part in init))
         watched.run(1, lambda steps: [flat.at(steps)], [start], SEQUENTIAL)
         return True
-    if not (traits.is_sum and traits.is_commutative and type.storage.is_integer and init.values.item() == zero):
+    if not (traits.is_sum and traits.is_commutative and init.values.item() == zero) or type.kind == "complex":
         return False
+    if type.kind == "float":
+        return _float_sums_to_the_end(tally, terms.values)
     steps = widen(terms.values, type.storage).astype(np.int64 if type.bits <= 32 else object) - zero
     totals = np.cumsum(steps, axis=0)
     before = totals - steps
@@ -66,4 +71,30 @@ def _to_the_end(watched: WatchedFold, terms: Lanes, init: Lanes) -> bool:
         return False
     tally.reach(np.array([low + zero, high + zero], object))
     tally.count(SOUND, steps.shape)
+    return True
+
+
+def _float_sums_to_the_end(tally: Tally, terms: Array) -> bool:
+    """Bounds on the rounding leave few windows that may hold an extreme, and only those are folded."""
+    type, wide = tally.type.storage, terms.astype(np.float64)
+    unit, totals = 2.0 ** -digits(type), np.cumsum(wide, axis=0)
+    largest = 4 * np.ptp(np.concatenate([totals, np.zeros_like(totals[:1])]), axis=0)  # twice any rounded sum
+    if not (len(terms) * unit <= 0.5 and largest.max() < finite(type).high):
+        return False
+    errors = np.minimum(unit * largest, 2 * np.abs(wide))
+    ends = []
+    for sign in (1, -1):
+        sums = np.cumsum(sign * wide + errors, axis=0)
+        bounds = (sign * wide + (np.maximum.accumulate(sums[::-1])[::-1] - sums)).reshape(-1)
+        best = -np.inf
+        for tried, window in enumerate(np.argsort(-bounds)):
+            if bounds[window] <= best:
+                break
+            if tried == _MOST_REFOLDED:
+                return False
+            start, lane = divmod(int(window), terms.shape[1])
+            best = max(best, (sign * np.add.accumulate(terms[start:, lane], dtype=type.dtype).astype(np.float64)).max())
+        ends.append(sign * best + 0.0)
+    tally.reach(np.array(ends))
+    tally.count(SOUND, terms.shape)
     return True

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...analysis.regions.reducers import Reducer
-from ...analysis.regions.scalar_programs import ScalarProgram
+from ...analysis.regions.scalar_programs import ScalarProgram, program_of_op
 from ...dialect.program import Region
 from ...dialect.types import I64, Array, ElementType, QuantizedType
 from ...interpreter.evaluator import Frame
@@ -21,7 +21,7 @@ from ...spec.op import Op
 from ...spec.quantization import to_destination_type
 from ...spec.registry import traits_of
 from ...spec.schedules import Schedule, Sequential
-from .overflow import SOUND, Tally, as_numbers, computing, converting, plain_arithmetic
+from .overflow import SOUND, Tally, as_numbers, computing, converting
 
 _BLOCK = 1 << 16  # elements that one pass takes
 _FEW_LANES = 512
@@ -141,16 +141,8 @@ def watched(region: Region, frame: Frame, tallies: Sequence[Tally]) -> WatchedFo
 
 def watched_sum(tally: Tally) -> WatchedFold:
     """For the float sums of batch_norm, which have no region."""
-    type = tally.type.storage
-
-    def body(left: State, right: State) -> tuple[State, list[Array]]:
-        operands = left[0].values, right[0].values
-        total = arithmetic("add", type)(*operands)
-        unbounded = plain_arithmetic("add", type, operands, total)
-        assert unbounded
-        return [Lanes(total, left[0].faults | right[0].faults | unbounded.faults)], [unbounded.values]
-
-    return WatchedFold(body, [tally], "add")
+    body = program_of_op("add", [tally.type] * 2, tally.type)
+    return WatchedFold(functools.partial(_all_lanes, body, [], [tally]), [tally], "add")
 
 
 def _all_lanes(

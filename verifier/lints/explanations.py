@@ -29,8 +29,9 @@ _QUANTIZED = "!in = !quant.uniform<i8:f32, 0.5:-20>\n!sum = !quant.uniform<i32:f
 
 
 def _reduce(count: int, element: str, accumulator: str, init: str = "0", op: str = "add") -> str:
+    stored = f"() {{value = dense<{init}> : tensor<i8>}} : () ->" if element.startswith("!") else f" dense<{init}> :"
     return f"""func.func @main(%x: tensor<{count}x{element}>) -> tensor<{accumulator}> {{
-  %init = stablehlo.constant dense<{init}> : tensor<{element}>
+  %init = stablehlo.constant{stored} tensor<{element}>
   %result = "stablehlo.reduce"(%x, %init) ({{
   ^bb0(%a: tensor<{accumulator}>, %b: tensor<{accumulator}>):
     %c = stablehlo.{op} %a, %b : tensor<{accumulator}>
@@ -54,7 +55,7 @@ _LINTS = [
         "Beyond it an integer wraps, a quantized value saturates and a float becomes infinite, all without a sign. "
         "The worst case comes from the operands' ranges, which follow types, constants, converts, clamps and "
         "requantization. Only an accumulator that is quantized, promoted, fed by a widening convert or under 32 bits "
-        "is checked.",
+        "is checked. An integer or quantized dot or convolution is such a sum.",
         valid=_reduce(256, "i8", "i16"),
         invalid=_reduce(257, "i8", "i16"),
     ),
@@ -62,7 +63,8 @@ _LINTS = [
         PRECISION,
         "A quantized sum stays among the integers that its expressed type holds exactly, "
         "and a sum in a float of 16 bits or fewer is too short to stall.",
-        "Each step of a quantized sum computes in the expressed type, so i32 storage is exact only up to 2^24 in f32. "
+        "Each step of a quantized sum computes in the expressed type, so i32 storage is exact only up to 2^24 in f32, "
+        "and less far at a scale that is no power of two. "
         "In bf16, 256 + 1 is 256, so a sum of ones stops there in one order and goes on in another.",
         valid=_reduce(4096, "bf16", "f32", "0.0"),
         invalid=_reduce(4096, "bf16", "bf16", "0.0"),
