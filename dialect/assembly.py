@@ -25,7 +25,7 @@ def assemble(operations: list[Operation], source: Source, aliases: dict[str, Att
             name = attributes.get("sym_name")
             rest = {key: value for key, value in attributes.items() if key != "sym_name"}
             program = Program(source, name if isinstance(name, str) else None, rest, own, {}, aliases, offset)
-            programs.append(_linked(program))
+            programs.append(_linked(program, is_beside_a_module=len(own) < len(operations)))
         for operation in operations:
             if operation.name == "builtin.module":
                 inner = [op for region in operation.regions for op in region.operations]
@@ -64,12 +64,12 @@ def _taken_out(operation: Operation) -> Iterator[list[Operation]]:
             yield from _taken_out(inner)
 
 
-def _linked(program: Program) -> Program:
+def _linked(program: Program, *, is_beside_a_module: bool) -> Program:
     operations = program.operations
     functions = [function for function in map(function_of, operations) if function]
     for function in functions:
         _set_branches_apart(function)
-    program.is_fragment = not functions and any(map(_computes, operations))
+    program.is_fragment = not functions and not is_beside_a_module and any(map(_computes, operations))
     _bind(Region([], operations), {}, is_ordered=program.is_fragment)
     if program.is_fragment:
         program.operations = _in_a_function(operations)

@@ -64,7 +64,8 @@ def _exp2(z: Array) -> Array:
     angle, error = two_product(z.imag, math.log(2))
     error = np.nan_to_num(error + z.imag * _REST_OF_LOG_2)
     cos, sin, small = np.cos(angle), np.sin(angle), _turn(error)
-    unit = make_complex(cos * small.real - sin * small.imag, sin * small.real + cos * small.imag)
+    imag = np.where(z.imag == 0, z.imag, sin * small.real + cos * small.imag)
+    unit = make_complex(cos * small.real - sin * small.imag, imag)
     return _polar(np.exp2(z.real - held_back), unit, np.exp2(held_back))
 
 

@@ -10,6 +10,7 @@ from ..dialect.shardings import parse_sharding
 from ..dialect.types import types_text
 from ..spec.registry import op_class
 from .operations import unknown_op_fault
+from .shardings import sharding_faults
 
 
 def top_level_faults(program: Program) -> Iterator[Diagnostic]:
@@ -27,6 +28,7 @@ def top_level_faults(program: Program) -> Iterator[Diagnostic]:
                 yield program.diagnose(operation, "invalid-sharding", fault.message)
         else:
             yield unknown_op_fault(operation, program)
+    yield from sharding_faults(program)
 
 
 def function_faults(function: Function, program: Program) -> Iterator[Diagnostic]:

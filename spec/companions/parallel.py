@@ -185,7 +185,7 @@ class ManualComputation(Control, name="sdy.manual_computation"):
         return whole
 
 
-def _fits(sharding: Sharding, type: Type, noun: str, program: Program) -> Findings:
+def sharding_fits(sharding: Sharding, type: Type, noun: str, program: Program) -> Findings:
     mesh, rank = _mesh_of(sharding, program), type.rank if isinstance(type, TensorType) else 0
     if mesh is None:
         yield Finding(f"@{sharding.mesh} is not a mesh of this module", 'declare it as in sdy.mesh @mesh = <["x"=4]>')
@@ -222,7 +222,7 @@ def _shardings_fit(op: ManualComputation) -> Findings:
             yield f"the op has {len(wholes)} {noun}s, its shardings list {len(shardings)}, and its body {len(parts)}"
             return
         rows += [(f"{noun} {i}", *row) for i, row in enumerate(zip(wholes, shardings, parts, strict=True))]
-    if faults := [fault for noun, whole, sharding, _ in rows for fault in _fits(sharding, whole, noun, op.program)]:
+    if faults := [fault for noun, whole, sharding, _ in rows for fault in sharding_fits(sharding, whole, noun, op.program)]:
         yield from faults
     elif any(mesh and mesh.axes and list(mesh.axes.items()) != list(op.mesh.axes.items()) for mesh in op.meshes):
         yield "the shardings are over different meshes"
@@ -237,9 +237,9 @@ def _shardings_fit(op: ManualComputation) -> Findings:
 
 def _takes_its_axes_once(op: ManualComputation) -> Findings:
     for inner in op.body.walk():
-        if not inner.name.startswith("sdy."):
+        if not inner.name.startswith("sdy.") and "sdy.sharding" not in inner.attributes:
             continue
-        keys = ("sharding", "in_shardings", "out_shardings")
+        keys = ("sdy.sharding", "sharding", "in_shardings", "out_shardings")
         found = [parse_sharding("shardings", inner.attributes.get(key)) for key in keys]
         axes = [axis for listed in found if isinstance(listed, list) for each in listed for axis in each.axes]
         if isinstance(names := parse_sharding("manual_axes", inner.attributes.get("manual_axes")), list):
@@ -282,7 +282,7 @@ def _hint_fits(op: ShardingConstraint) -> Findings:
     is_whole = not (op.program.is_fragment or op.program.is_partial)
     for sharding, type in zip(op.sharding, op.operand_types, strict=False):
         if is_whole or _mesh_of(sharding, op.program):
-            yield from _fits(sharding, type, "the operand", op.program)
+            yield from sharding_fits(sharding, type, "the operand", op.program)
 
 
 for _hint in (ShardingConstraint, Reshard):

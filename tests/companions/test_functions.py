@@ -135,16 +135,69 @@ def test_no_function_is_left_out():
     [
         ("chlo.digamma", [[0.0, -0.0, -2.0, INF, -INF, NAN]], [NAN, NAN, NAN, INF, NAN, NAN]),
         ("chlo.lgamma", [[1.0, 2.0, 0.0, -3.0, INF, -INF, NAN]], [0.0, 0.0, INF, INF, INF, INF, NAN]),
-        ("chlo.bessel_i1e", [[0.0, -0.0, INF, -INF, NAN]], [0.0, -0.0, 0.0, -0.0, NAN]),
         ("chlo.zeta", [[1, 0.5, 2, 3, 2.5, 2, INF], [2, 2, -1, -1, -0.5, INF, 2]], [INF, NAN, INF, NAN, NAN, 0.0, 0.0]),
         ("chlo.polygamma", [[-1, 0.5, 1, 2], [2, 2, 0, -1]], [NAN, NAN, INF, NAN]),
         ("exp2", [[-INF, 10, INF]], [0.0, 1024, INF]),
         ("log2", [[0.0, -1, 8, INF]], [-INF, NAN, 3, INF]),
-        ("logistic", [[-INF, INF, NAN]], [0.0, 1, NAN]),
     ],
 )
 def test_poles_and_infinities(name, arguments, expected):
     assert_same_bits(elementwise(name, "f64", *arguments), np.array(expected))
+
+
+# As C's Annex F has them, at +0, -0, infinity and -infinity.
+LIMITS = {
+    "cbrt chlo.asinh chlo.sinh": [0.0, -0.0, INF, -INF],
+    "chlo.asin chlo.atanh chlo.erf_inv chlo.tan sine tan": [0.0, -0.0, NAN, NAN],
+    "chlo.erf tanh": [0.0, -0.0, 1, -1],
+    "exp2 exponential": [1, 1, INF, 0.0],
+    "log log2": [-INF, -INF, INF, NAN],
+    "log_plus_one sqrt": [0.0, -0.0, INF, NAN],
+    "chlo.acos": [math.pi / 2, math.pi / 2, NAN, NAN],
+    "chlo.acosh": [NAN, NAN, INF, NAN],
+    "chlo.atan": [0.0, -0.0, math.pi / 2, -math.pi / 2],
+    "chlo.bessel_i1e": [0.0, -0.0, 0.0, -0.0],
+    "chlo.cosh": [1, 1, INF, INF],
+    "chlo.digamma": [NAN, NAN, INF, NAN],
+    "chlo.erfc": [1, 1, 0.0, 2],
+    "chlo.lgamma": [INF, INF, INF, INF],
+    "cosine": [1, 1, NAN, NAN],
+    "exponential_minus_one": [0.0, -0.0, INF, -1],
+    "logistic": [0.5, 0.5, 1, 0.0],
+    "rsqrt": [INF, -INF, 0.0, NAN],
+}
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16", "f32", "f64"])
+def test_every_function_of_one_operand_at_zero_infinity_and_nan(element):
+    dtype = SCALAR_TYPES[element].dtype
+    limits = {name: values for names, values in LIMITS.items() for name in names.split()}
+    unary = {name for name in REFERENCES if len(FUNCTIONS[name].operand_fields) == 1}
+    assert unary == {name.removeprefix("chlo.") for name in limits}
+    for name, values in limits.items():
+        result = elementwise(name, element, np.array([0.0, -0.0, INF, -INF, NAN]).astype(dtype))
+        assert_same_bits(result, np.array([*values, NAN]).astype(dtype))
+
+
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+@pytest.mark.parametrize(("name", "function"), [("power", math.pow), ("atan2", math.atan2)])
+def test_a_function_of_two_operands_at_zero_infinity_and_nan(name, function, element):
+    def from_c(x, y):
+        try:
+            return function(x, y)
+        except ValueError:  # where C gives a pole or NaN
+            return NAN if x else math.copysign(INF, x if y % 2 == 1 else 1)
+
+    special, dtype = [0.0, -0.0, INF, -INF, NAN], SCALAR_TYPES[element].dtype
+    pairs = list(itertools.product(special, [*special, 0.5, -0.5, 1, -1, 2, -2, 3, -3]))
+    pairs += [pair[::-1] for pair in pairs]
+    result = elementwise(name, element, *np.array(pairs, dtype).T)
+    assert_same_bits(result, np.array([from_c(*pair) for pair in pairs], dtype))
+
+
+@pytest.mark.parametrize("name", ["cbrt", "exp2", "exponential", "log2", "log_plus_one", "logistic", "sqrt", "tanh"])
+def test_a_function_that_rises_keeps_the_sign_of_an_imaginary_zero(name):
+    assert_same_bits(elementwise(name, "complex<f64>", [complex(2, 0.0), complex(2, -0.0)]).imag, np.array([0.0, -0.0]))
 
 
 @pytest.mark.parametrize("engine", ["fast", "definition"])

@@ -38,6 +38,18 @@ func.func @main(%x: tensor<8xi32>) -> tensor<8xi32> {{
   return %r : tensor<8xi32> }} }}"""
 
 
+def annotated(argument='[{"x"}]', op='<@mesh, [{?}]>'):
+    return f"""sdy.mesh @mesh = <["x"=2]>
+func.func @main(%x: tensor<8xi32> {{sdy.sharding = #sdy.sharding<@mesh, {argument}>}}) {{
+  %y = stablehlo.abs %x {{sdy.sharding = #sdy.sharding_per_value<[{op}]>}} : tensor<8xi32>
+  return }}"""
+
+
+@pytest.mark.parametrize("text", [annotated(), annotated(op="<@mesh, [{}], of_a_later_release=1>")])
+def test_a_sharding_that_fits_or_is_unknown_is_no_news(text):
+    assert qreduce.verify(text) == []
+
+
 @pytest.mark.parametrize(
     ("text", "holders"),
     [
@@ -83,6 +95,10 @@ def test_a_sum_along_an_axis_of_the_mesh(groups):
         (shardy('"y", "x"', 4, manual='"x"'), "before the free ones"),
         (shardy('"x"', 4, body='%own = sdy.sharding_constraint %part <@mesh, [{"x"}]> : !part'), "already made manual"),
         (shardy('"x"', 4, body="%own = stablehlo.slice %x [0:4] : (tensor<8xi32>) -> !part"), "defined outside"),
+        (annotated(argument='[{"z"}]'), 'argument 0, the mesh has no axis "z"'),
+        (annotated(argument="[{}, {}]"), "must list each axis"),
+        (annotated(op="<@other, [{}]>"), "not a mesh"),
+        (annotated(op="<@mesh, [{}]>, <@mesh, [{}]>"), "has 2 for 1"),
         (gspmd("{devices=[4]<=[4]}", 4), "has shape [2]"),
         (gspmd("{devices=[2,2]<=[4]}", 4), "splits 2 axes"),
     ],

@@ -95,5 +95,6 @@ def test_pasted_ops_must_agree_with_each_other_only(text, expected):
     assert errors(text) == expected
 
 
-def test_an_op_beside_a_function_is_no_fragment():
-    assert "misplaced-op" in errors(fold(2, "i32") + "%c = stablehlo.constant dense<1> : tensor<i8>")
+@pytest.mark.parametrize("wrapping", ["%s", "module {\n%s}\n"])
+def test_an_op_beside_a_function_or_a_module_is_no_fragment(wrapping):
+    assert "misplaced-op" in errors(wrapping % fold(2, "i32") + "%c = stablehlo.constant dense<1> : tensor<i8>")
