@@ -222,7 +222,9 @@ def _shardings_fit(op: ManualComputation) -> Findings:
             yield f"the op has {len(wholes)} {noun}s, its shardings list {len(shardings)}, and its body {len(parts)}"
             return
         rows += [(f"{noun} {i}", *row) for i, row in enumerate(zip(wholes, shardings, parts, strict=True))]
-    if faults := [fault for noun, whole, sharding, _ in rows for fault in sharding_fits(sharding, whole, noun, op.program)]:
+    if faults := [
+        fault for noun, whole, sharding, _ in rows for fault in sharding_fits(sharding, whole, noun, op.program)
+    ]:
         yield from faults
     elif any(mesh and mesh.axes and list(mesh.axes.items()) != list(op.mesh.axes.items()) for mesh in op.meshes):
         yield "the shardings are over different meshes"

@@ -38,7 +38,7 @@ func.func @main(%x: tensor<8xi32>) -> tensor<8xi32> {{
   return %r : tensor<8xi32> }} }}"""
 
 
-def annotated(argument='[{"x"}]', op='<@mesh, [{?}]>'):
+def annotated(argument='[{"x"}]', op="<@mesh, [{?}]>"):
     return f"""sdy.mesh @mesh = <["x"=2]>
 func.func @main(%x: tensor<8xi32> {{sdy.sharding = #sdy.sharding<@mesh, {argument}>}}) {{
   %y = stablehlo.abs %x {{sdy.sharding = #sdy.sharding_per_value<[{op}]>}} : tensor<8xi32>
