@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from lint_programs import program, quant
 from support import command, fold, region, tensor
 
 import qreduce
+from qreduce.queries.stats import refolding
 
 X = np.random.default_rng(0).uniform(-3, 3, 500).astype(np.float32)
 
@@ -131,3 +133,26 @@ def test_run_notes_a_sum_that_has_stalled(tmp_path, op):
     finished = printed(tmp_path, text, ones)
     assert finished.status == 0 and "stalled in bf16" in finished.err and "is 256, but 300" in finished.err
     assert printed(tmp_path, text, ones, "--schedule", "tree").err == printed(tmp_path, text, centred).err == ""
+
+
+def test_a_short_sum_stalls_only_behind_a_large_term(tmp_path):
+    text, ones = program("reduce", 200, "bf16", init=0.0), np.ones(199, np.float32)
+    assert "is 512, but 711" in printed(tmp_path, text, np.append(np.float32(512), ones)).err
+    assert printed(tmp_path, text, np.append(ones, np.float32(512))).err == ""
+
+
+def test_a_stall_is_seen_behind_ops_that_are_fused(tmp_path):
+    before = ["%v = stablehlo.convert %in : (IN) -> X", "%x = stablehlo.multiply %v, %v : X"]
+    text = program("reduce", 8192, "bf16", source="f32", before=before)
+    assert "is 256, but 8192" in printed(tmp_path, text, np.ones(8192, np.float32)).err
+
+
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+def test_a_reversed_float_cumsum_is_not_folded_window_by_window(element):
+    def figures(size, mean, **options):
+        x = np.random.default_rng(0).normal(mean, 1, (2, size)).round(2)
+        return qreduce.stats(cumulative([2, size], element, "add", False, size), x, 0, **options)
+
+    with mock.patch.object(refolding.Refolding, "_refold", side_effect=AssertionError):
+        quick = [figures(60, mean) for mean in (0, 0.7, -9)]
+    assert quick == [figures(60, mean, schedule="blocked:60") for mean in (0, 0.7, -9)]
