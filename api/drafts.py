@@ -13,7 +13,7 @@ from ..dialect.program import Program
 from ..dialect.source import Source
 from ..files.editing import edited
 from ..verifier.expectations import expectations, unexpected
-from .module import Module, verify
+from .module import Module, given_grid, verify, violations
 
 if TYPE_CHECKING:
     from ..transforms.remedies import Remedies
@@ -44,15 +44,19 @@ class Draft:
         self.source, self.saved, self.checks = source, saved, checks
         self.programs, remarks = parse_source(source, checks.limits)
         self._module = Module(source, self.programs, remarks)
-        self.all_findings = verify(self._module, replicas=checks.replicas, partitions=checks.partitions)
-        found = self.all_findings
+        self.grid = given_grid(checks.replicas, checks.partitions)
+        self._errors = [each for each in remarks + violations(self._module, self.grid) if each.severity == "error"]
+
+    @cached_property
+    def findings(self) -> list[Diagnostic]:
+        checks = self.checks
+        found = verify(self._module, replicas=checks.replicas, partitions=checks.partitions)
         if checks.verify_diagnostics and not any(each.label in _NOT_READ for each in found):
-            found = unexpected(found, source)
-        self.findings = [each for each in found if each.label not in checks.ignore]
+            found = unexpected(found, self.source)
+        return [each for each in found if each.label not in checks.ignore]
 
     def is_valid(self, program: Program) -> bool:
-        (violations,) = self._module._violations.values()
-        own = violations[self.programs.index(program)]
+        own = self._module._violations[self.grid][self.programs.index(program)]
         return not program.is_partial and all(each.severity != "error" for each in own)
 
     def right_fix(self, found: Diagnostic) -> Fix | None:
@@ -113,7 +117,7 @@ class Draft:
                 yield from self._harmful(half)
 
     def _count(self, label: str | None) -> int:
-        return sum(each.severity == "error" and label in (None, each.label) for each in self.all_findings)
+        return sum(label in (None, each.label) for each in self._errors)
 
     def _touches_a_test(self, found: Diagnostic) -> bool:
         edited_lines = (self.source.place(edit.start)[0] for edit in found._edits)

@@ -1,6 +1,7 @@
 """Serve the Language Server Protocol on standard input and output: findings, fixes, hover and go to definition."""
 
 import argparse
+import gc
 import signal
 import sys
 from contextlib import redirect_stdout
@@ -26,6 +27,7 @@ def execute(options: argparse.Namespace) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):  # there is nothing to clean up, and unwinding would wait for input
         signal.signal(number, signal.SIG_DFL)
     server = Server(Checks(replicas=options.replicas, partitions=options.partitions, limits=flags.limits_of(options)))
+    gc.freeze()  # the protocol has thousands of classes, which each collection would visit
     with open(sys.stdout.fileno(), "wb", closefd=False) as output, redirect_stdout(sys.stderr):
         server.start_io(sys.stdin.buffer, output)
     return DONE if server.was_shut_down else FOUND  # as the protocol has it

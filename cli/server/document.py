@@ -26,18 +26,21 @@ class Document:
         self.source = Source(lines.text, "<editor>")
         self._remedies: dict[Diagnostic, Fix | None] = {}
         self.draft: Draft | None = None
+        self.findings: list[Diagnostic]
         try:
             size = len(lines.text)
             checks.limits.require("file_size", size, f"the file has {byte_count(size)}")
-            timed = replace(checks.limits, seconds=_MOST_SECONDS)
-            self.draft = within(timed, lambda: Draft(self.source, lines.text, checks))
-            self.findings = self.draft.findings
+            self.draft, self.findings = within(replace(checks.limits, seconds=_MOST_SECONDS), self._checked)
         except LimitExceeded as error:
             message = str(error).replace("raise it with --max-seconds", "`qreduce lint` has no such limit")
             self.findings = [self.source.diagnose(0, 1, "limit-exceeded", message)]
         except Exception as error:  # findings of an older text must not stay on the screen
             message = f"internal error: {error!r}. Please report it, with this text"
             self.findings = [self.source.diagnose(0, 1, "unreadable-file", message)]
+
+    def _checked(self) -> tuple[Draft, list[Diagnostic]]:
+        draft = Draft(self.source, self.lines.text, self.checks)
+        return draft, draft.findings
 
     def hover(self, line: int, units: int) -> tuple[str, Word] | None:
         word = self._word(line, units)

@@ -65,8 +65,7 @@ class Hovers:
     def _ranges_of(self, program: Program) -> "_Ranges | None":
         """The analyses rest on the constraints, so a program with an error has none."""
         if program not in self._ranges:
-            checks = self.draft.checks
-            grid = declared_grid(program, DeclaredGrid(checks.replicas, checks.partitions))
+            grid = declared_grid(program, self.draft.grid)
             self._ranges[program] = _Ranges(program, grid) if self.draft.is_valid(program) else None
         return self._ranges[program]
 
@@ -80,9 +79,11 @@ class _Ranges:
                 self._nodes[value].add(node)
 
     def of(self, value: Value) -> Interval | None:
+        nodes = self._nodes[value]
+        if not nodes or any(node.type is UNKNOWN for node in nodes):  # only another dialect's op uses it
+            return None
         with np.errstate(all="ignore"):
-            found = [self._facts.ranges[node].stored for node in self._nodes[value]]
-        return reduce(Interval.hull, found) if found else None
+            return reduce(Interval.hull, [self._facts.ranges[node].stored for node in nodes])
 
 
 def _range_text(stored: Interval | None, type: TensorType) -> str | None:

@@ -14,6 +14,7 @@ from ... import __version__
 from ...api.drafts import Checks
 from ...dialect.diagnostics import Diagnostic, Edit
 from ...dialect.errors import Error
+from ...dialect.garbage import no_garbage_collection
 from ...verifier.labels import all_labels
 from ..settings import Settings, SettingsFinder
 from .document import Document
@@ -52,7 +53,7 @@ class Server(LanguageServer):
         self._on(types.SHUTDOWN, self._shut_down)
 
     def _on(self, method: str, handle: Callable[[Any], object], options: object = None) -> None:
-        self.feature(method, options)(lambda params: handle(params))  # pygls sets attributes, which a method refuses
+        self.feature(method, options)(no_garbage_collection()(handle))
 
     def _open(self, params: types.DidOpenTextDocumentParams) -> None:
         file, encoding = params.text_document, self.workspace.position_encoding or "utf-16"
@@ -118,6 +119,7 @@ class Server(LanguageServer):
             file.document = Document(file.lines, self._checks_for(uri))
         return file.document if file else None
 
+    @no_garbage_collection()  # it can wait until the editor has its answer
     def _publish(self, uri: str) -> None:
         document = self._document(uri)
         found = [_diagnostic(each, document.lines) for each in document.findings] if document else []

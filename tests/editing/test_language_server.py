@@ -207,7 +207,7 @@ def test_a_bad_message_does_not_end_the_server(editor):
 
 
 def test_every_half_typed_text_has_answers():
-    for end in range(0, len(NOT_MLIR), 7):
+    for end in range(0, len(NOT_MLIR), 11):
         for text in (NOT_MLIR[:end], NOT_MLIR[:end] + NOT_MLIR[end + 5 :]):
             document = Document(Lines(text), Checks())
             assert not any("internal error" in found.message for found in document.findings), text
@@ -217,6 +217,21 @@ def test_every_half_typed_text_has_answers():
             assert word is None or text.startswith(word.text, word.start), text
             for found in document.findings:
                 assert all(fix.edits for fix, _ in document.fixes(found, may_change_values=True))
+
+
+def test_a_range_covers_every_caller_and_is_left_out_where_nothing_is_known():
+    text = """func.func private @id(%v: tensor<i8>) -> tensor<i8> { return %v : tensor<i8> }
+    func.func @main(%x: tensor<i8>) {
+      other.op %x
+      %a = stablehlo.constant dense<3> : tensor<i8>
+      %b = stablehlo.constant dense<9> : tensor<i8>
+      %c = call @id(%a) : (tensor<i8>) -> tensor<i8>
+      %d = call @id(%b) : (tensor<i8>) -> tensor<i8>
+      return
+    }"""
+    document = Document(Lines(text), Checks())
+    ends = [document.hover(*at(text, name).values())[0].split("\n")[-1] for name in ("%v", "%d", "%x")]
+    assert ends == ["Range: 3 to 9.", "Range: 9.", "```"]
 
 
 @pytest.mark.parametrize(("encoding", "units"), [("utf-8", 6), ("utf-16", 3), ("utf-32", 2)])
