@@ -1,6 +1,6 @@
 """Turns what a user passes into an array of a parameter's type, without changing a value."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class _Changed(Exception):
 
 def to_tensor(given: object, type: TensorType, name: str, limits: Limits = DEFAULT_LIMITS) -> Array:
     """A read-only array of the type. `name` says in an error which value was unfit."""
+    if _is_as_stated(given, type) and given.nbytes <= limits.memory:
+        view = given.view()
+        view.flags.writeable = False
+        return view
     array = _as_array(given, type.element.storage, name)
     if array.size == 0 and not isinstance(given, np.ndarray) and type.size == 0 and type.is_static:
         limits.require_memory(bytes_of(type), name)
@@ -56,6 +60,16 @@ def to_tensor(given: object, type: TensorType, name: str, limits: Limits = DEFAU
         raise InputError(f"{name} holds {abbreviated(str(array[index]))}{place}, {_why_unfit(element)}") from None
     converted.flags.writeable = False
     return converted
+
+
+def _is_as_stated(given: object, tensor: TensorType) -> TypeGuard[Array]:
+    """Whether it has the very shape and dtype, all of whose values the element type holds."""
+    element = tensor.element
+    if type(given) is not np.ndarray or given.shape != tensor.shape or given.dtype != element.dtype or not given.size:
+        return False
+    if isinstance(element, QuantizedType):
+        return element.bits >= 8 and (element.min, element.max) == (element.storage.min, element.storage.max)
+    return element.bits >= 8
 
 
 def _why_unfit(element: ElementType) -> str:

@@ -14,24 +14,30 @@ from ..spec.predicates import merged
 from ..spec.process_grid import DeclaredGrid, Grid
 from ..spec.quantized_type import quantized_type_violations
 from .instructions import Instruction
+from .memory import bytes_of
 
 _MOST_REMEMBERED = 16
 
 
 def checked_op(instruction: Instruction, operands: Sequence[Datum], grid: Grid) -> Op:
-    """The op with the sizes and the grid of this run, whose constraints all hold."""
+    return checked_op_and_size(instruction, operands, grid)[0]
+
+
+def checked_op_and_size(instruction: Instruction, operands: Sequence[Datum], grid: Grid) -> tuple[Op, int]:
+    """The op with the sizes and the grid of this run, whose constraints all hold, and the bytes of its results."""
     key = grid, *[getattr(operand, "shape", None) for operand in operands]
-    if op := instruction.checked.get(key):
-        return op
+    if known := instruction.checked.get(key):
+        return known
     op = instruction.op.at_run_time(operands, DeclaredGrid(*grid))
     if errors := [(label, finding) for label, finding in op.violations() if finding.severity == "error"]:
         raise refusal(op, errors)
     tensors = [type for type in op.result_types if isinstance(type, TensorType)]
     for type, shape in zip(tensors, op.result_shapes(), strict=False):
         _require_a_scale_for_each_slice(type, shape, op)
+    size = sum(map(bytes_of, map(TensorType.with_shape, tensors, op.result_shapes())))
     if not op.reads_operand_values and len(instruction.checked) < _MOST_REMEMBERED:
-        instruction.checked[key] = op
-    return op
+        instruction.checked[key] = op, size
+    return op, size
 
 
 def _require_a_scale_for_each_slice(type: Type, shape: Shape, op: Op) -> None:

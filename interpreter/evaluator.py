@@ -19,12 +19,12 @@ from ..spec.execution import Computation, Datum, Invoke, Launch, Transfer
 from ..spec.op import Control, Op
 from ..spec.process_grid import Grid, ProcessId
 from ..spec.schedules import Schedule
-from .deferred import checked_op, typed
+from .deferred import checked_op_and_size, typed
 from .instructions import Instruction
 from .kernels.products import sum_of_products
 from .kernels.registry import kernel_of
 from .loops import loop
-from .memory import OUT_OF_MEMORY, SMALL, Memory, bytes_of
+from .memory import OUT_OF_MEMORY, SMALL, Memory
 from .options import Options
 from .plan import Plan
 from .processes import Arrival, Coroutine, Post, advance, run_grid
@@ -129,8 +129,7 @@ class Frame:
                 del values[value]
             try:
                 if instruction.is_deferred:
-                    op = checked_op(instruction, operands, self.grid)
-                    size = _result_bytes(op)
+                    op, size = checked_op_and_size(instruction, operands, self.grid)
                 if self.memory.in_use + size > self.options.limits.memory:
                     self.memory.reserve(size)
                 if instruction.is_simple:
@@ -199,11 +198,6 @@ class Frame:
         elif isinstance(instruction.op, If | Case):
             for value in instruction.last_uses:
                 self.values.pop(value, None)
-
-
-def _result_bytes(op: Op) -> int:
-    tensors = [type for type in op.result_types if isinstance(type, TensorType)]
-    return sum(map(bytes_of, map(TensorType.with_shape, tensors, op.result_shapes())))
 
 
 def _placed(error: BaseException, op: Op) -> Error:

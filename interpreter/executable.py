@@ -19,6 +19,7 @@ from ..spec.op import Op
 from ..spec.process_grid import DeclaredGrid, Grid
 from .arguments import to_tensor
 from .evaluator import Frame
+from .kernels.tiling import contiguous
 from .memory import OUT_OF_MEMORY, Memory, owner_of
 from .naming import Parameter, parameter_of
 from .options import Options
@@ -160,6 +161,6 @@ def _unshared(results: list[Array]) -> list[Array]:
     owners: set[int] = set()
     for i, result in enumerate(results):
         if not (result.flags.writeable and result.flags.c_contiguous) or id(owner_of(result)) in owners:
-            results[i] = result.copy()
+            results[i] = result.copy() if result.flags.c_contiguous else contiguous(result)
         owners.add(id(owner_of(results[i])))
     return results

@@ -22,7 +22,7 @@ class Instruction:
     is_deferred: bool  # some of its constraints can be checked only when it runs
     is_simple: bool  # it neither runs other ops on whole tensors nor waits for other processes
     size: int  # the bytes of its results, unless it is deferred
-    checked: dict[Any, Op] = field(default_factory=dict)  # the op at run time, by operand shapes and grid
+    checked: dict[Any, tuple[Op, int]] = field(default_factory=dict)  # op and size at run time, by shapes and grid
     last_uses: Sequence[Value] = ()  # the values that nothing reads after this op
     handed_over: Sequence[Value] = ()  # such operands, if the frame lets go of them before the op starts
     skipped: Sequence[Op] = ()  # constants and calls that have no instruction, and are done when this one is

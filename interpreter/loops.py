@@ -21,7 +21,7 @@ from .processes import Coroutine
 from .tracing import Trace
 
 _FIRST_TRY = 64  # turns; laying a loop out takes about as long as half of them
-_SECONDS_AN_OP = 3e-6
+_SECONDS_AN_OP = 1.5e-5  # twice its time, as a loop that has come so far is taken to go as far again
 
 
 def loop(op: While, state: list[Datum], frame: Context, plan: Plan, invoke: Callable[[Invoke], Coroutine]) -> Coroutine:

@@ -31,11 +31,14 @@ def _conclude(members: Sequence[Arrival]) -> Sequence[list[Datum]]:
     operands = [member.offer[0] for member in members]
     # Each process reduces with its own region, so one evaluation serves only those whose regions must agree.
     evaluated: dict[Hashable, list[Datum]] = {}
+    keys: dict[Hashable, Hashable | None] = {}
     answers = []
     for position, member in enumerate(members):
         op, frame = member.op, member.offer[1]
         assert isinstance(op, Collective)
-        key = _what_it_computes(op, frame) or position
+        if op.operation not in keys:
+            keys[op.operation] = _what_it_computes(op, frame)
+        key = keys[op.operation] or position
         if key not in evaluated:
             evaluated[key] = frame.evaluate(op, operands)
             for observer in frame.options.observers:

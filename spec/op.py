@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from ..dialect.attributes import Attribute, Dense
@@ -135,7 +135,7 @@ class Op:
         """The shapes that the inputs imply. An op whose results cannot outgrow its operands need not say."""
         return [type.shape for type in self.result_types if isinstance(type, TensorType)]
 
-    @property
+    @cached_property
     def static_result_shape(self) -> tuple[int, ...]:
         """The first result's shape, while the op is running."""
         return cast(tuple[int, ...], self.result_shapes()[0])

@@ -9,7 +9,6 @@ from ...spec.ops.all_reduce import AllReduce
 from ...spec.reduction import Reduction
 from ...spec.windows import sliced
 from ..context import Context
-from ..native import engine as native
 from . import tiling
 from .chains import Arrays
 from .combiners import combiners_of
@@ -42,10 +41,8 @@ def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, 
         return result
 
     monoid = monoid_of(combiner, Folding(values, conversion, len(values), None, frame.schedule)) if size else None
-    if native.may_compile(frame, size):
-        terms = [conversion.term(x) for x in values]
-        if (result := compiled_across(frame, combiner, terms, is_monoid=monoid is not None)) is not None:
-            return result
+    if (result := compiled_across(frame, combiner, values, conversion, is_monoid=monoid is not None)) is not None:
+        return result
     if monoid and (result := monoid.result(run)) is not None:
         return result
 

@@ -8,6 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ...dialect.types import Array, ScalarType
+from ..cores import cores
+from .blas_threads import single_threaded_blas
 from .factors import Factors
 from .tiling import Box, boxes, each
 
@@ -16,13 +18,14 @@ Finish: TypeAlias = Callable[[Array, Array], object]  # writes a block of sums i
 _SIDE = 1024
 _BLOCK = 1 << 19  # elements of a factor
 _THIN = 16
+_SHARED = 1 << 22  # products, from which a second thread pays
 
 
 def working_bytes(factors: Factors, wide: ScalarType) -> int:
-    """A block of each factor, and the sums twice."""
+    """For each thread, a block of each factor and two of the sums."""
     sums = math.prod(factors.rows) * len(factors.right) * factors.right.shape[-1]
     sizes = factors.left.size, factors.right.size, sums, sums
-    return sum(min(size, 2 * _BLOCK) for size in sizes) * wide.dtype.itemsize
+    return sum(min(size, 2 * _BLOCK * cores()) for size in sizes) * wide.dtype.itemsize
 
 
 def multiply_blocks(
@@ -38,6 +41,12 @@ def multiply_blocks(
     height, width = min(rows, side), min(columns, side)
     depth = max(min(terms, most, block // max(height, width)), 1)
     together = max(block // max(height * depth, depth * width, height * width), 1) if height == rows else 1
+    work = len(out) * rows * terms * columns
+    together = min(together, -(-len(out) // cores()))
+    while work > _SHARED and -(-len(out) * rows // (together * height)) * -(-columns // width) < cores():
+        if max(height, width) < 2 * _THIN:
+            break
+        height, width = (-(-height // 2), width) if height > width else (height, -(-width // 2))
     steps, places = boxes(factors.terms, depth), factors.of_sums(out)
 
     def fill(part: tuple[Box, Box]) -> None:
@@ -59,7 +68,8 @@ def multiply_blocks(
         finish(total.reshape(place.shape), place)
 
     parts = list(itertools.product(boxes([len(out), *factors.rows], together * height), boxes([columns], width)))
-    each(fill, parts, left.size + right.size if is_thin else 0)
+    with single_threaded_blas() as threads:
+        each(fill, parts, work if is_thin or (threads > 1 and work > _SHARED) else 0, 0 if is_thin else threads)
 
 
 def _matrices(x: Array, type: ScalarType, height: int, width: int) -> Array:

@@ -19,9 +19,10 @@ from ..context import Context
 from ..formulas import Recipe, Term, common_shape, recorded
 from ..native import engine as native
 from ..native.folds import MOST_UNROLLED
-from ..native.nests import Combining
+from ..native.nests import Combining, Layout, nest_of
 from .chains import Arrays
 from .combiners import EXTREMES, Combiner
+from .conversions import Conversion
 
 _CALL = 2000  # a call of NumPy takes as long as this many elements of a pass
 _ACCUMULATED = 12  # and an element of `ufunc.accumulate` or `ufunc.at`
@@ -61,17 +62,24 @@ def compiled_fold(
     return results if native.compute(frame, shape, terms, results, combining, passes) else None
 
 
-def compiled_across(frame: Context, combiner: Combiner, terms: Sequence[Term], *, is_monoid: bool) -> Array | None:
-    """Fold terms of one shape that lie apart, as those of several processes do."""
-    combiner = _as_integers(combiner)[0] if is_monoid else combiner
-    if combiner.recipe is None or len(terms) > MOST_UNROLLED:
+def compiled_across(
+    frame: Context, combiner: Combiner, values: Arrays, conversion: Conversion, *, is_monoid: bool
+) -> Array | None:
+    """Fold tensors of one shape that lie apart, as those of several processes do."""
+    if combiner.recipe is None or len(values) > MOST_UNROLLED or not native.may_compile(frame, values[0].size):
         return None
-    join = combiner.mapping
-    total = frame.schedule.fold(len(terms), terms.__getitem__, None, lambda a, b: join(a, b, *combiner.captured))
-    result = np.empty(total.shape, total.dtype)
-    is_done = native.compute(
-        frame, total.shape, [total], [result], None, lambda cost: len(terms) if is_monoid else cost
-    )
+    result = np.empty(values[0].shape, conversion.destination.dtype)
+
+    def lay_out() -> Layout:
+        own, leaves = _as_integers(combiner)[0] if is_monoid else combiner, [x.view() for x in values]
+        join, terms = own.mapping, list(map(conversion.term, leaves))
+        total = frame.schedule.fold(len(terms), terms.__getitem__, None, lambda a, b: join(a, b, *own.captured))
+        return Layout(*nest_of(result.shape, [total], [result]), [*leaves, result])
+
+    # To lay out the formula takes as long as to run it on megabytes.
+    key = combiner.recipe, conversion, frame.schedule, is_monoid, result.shape, *[x.strides for x in values]
+    layout = lay_out() if combiner.captured else frame.plan.remembered(key, lay_out)
+    is_done = native.run(frame, layout.nest, layout.on([*values, result]), lambda c: len(values) if is_monoid else c)
     return result if is_done else None
 
 

@@ -32,6 +32,7 @@ Accumulate: TypeAlias = Callable[[Array, Array, Array], None]
 LONGEST_FOLD = 64
 _CACHED = 1 << 16  # elements that are worked on at a time
 _FEW_SUMS = 256
+_FEW_PRODUCTS = 1 << 17  # take less time than it takes to cut them into blocks
 
 
 def contraction(op: Contraction, operands: Sequence[Array], frame: Context) -> list[Array]:
@@ -89,7 +90,8 @@ def _by_blas(
 ) -> Array:
     """BLAS computes in the type `read`, up to `most` terms at a time."""
     result, wide = op.result.element.expressed, F64 if summed.is_integer else summed
-    if (factors := factors_of(op, lhs, rhs, frame.memory)) is None:
+    is_small = math.prod(op.sums_shape) * op.terms <= _FEW_PRODUCTS
+    if is_small or (factors := factors_of(op, lhs, rhs, frame.memory)) is None:
         total = sums(op, *_converted(op, lhs, rhs, wide, frame), add_matmul)
         return convert(total.astype(summed.dtype, copy=False), summed, result)
 

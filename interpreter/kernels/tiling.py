@@ -6,7 +6,6 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TypeAlias, TypeVar
 
@@ -15,7 +14,7 @@ import numpy as np
 from ...dialect.types import Array
 from ...spec.windows import WindowAxis, sliced
 from ..cores import cores as cores
-from ..cores import wait_for
+from ..cores import hand_off, wait_for
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -124,9 +123,9 @@ def _with_gaps(rows: Array) -> Array:
     return copy
 
 
-def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
+def each(function: Callable[[T], R], items: Sequence[T], work: int, most: int = 0) -> list[R]:
     """`map`, on several threads if `work` elements are worth it. Each item must be independent of the others."""
-    threads = 1 if work < 8 * TILE or _in_worker.get() else min(len(items), cores(), _MOST_THREADS)
+    threads = 1 if work < 8 * TILE or _in_worker.get() else min(len(items), cores(), most or _MOST_THREADS)
     if threads < 2:
         return [function(item) for item in items]
     pending = deque((turn, partial(function, item)) for turn, item in enumerate(items))
@@ -150,12 +149,10 @@ def each(function: Callable[[T], R], items: Sequence[T], work: int) -> list[R]:
         with lock:
             work_through()
 
-    # Threads are not kept, as a fork would lose them, and on a busy machine nobody waits for one that has yet to
-    # start, as `threading` would. Such a thread refers to no array. The copied context carries `np.errstate`.
+    # Nobody waits for a thread that has yet to start, which refers to no array. The context carries `np.errstate`.
     locks = [_thread.allocate_lock() for _ in range(threads - 1)]
-    with suppress(RuntimeError):  # the system allows no more threads
-        for lock in locks:
-            _thread.start_new_thread(contextvars.copy_context().run, (help_out, lock))
+    for lock in locks:
+        hand_off(partial(contextvars.copy_context().run, help_out, lock))
     contextvars.copy_context().run(work_through)
     if all(isinstance(failure, Exception) for failure in failures):  # Ctrl-C and the time limit wait for no tile
         wait_for(locks)

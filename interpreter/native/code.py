@@ -104,6 +104,13 @@ class Code:
         mask = f"<{len(places)} x i32> <{', '.join(f'i32 {place}' for place in places)}>"
         return self.emit(f"shufflevector {first}, {second}, {mask}", first.element, len(places))
 
+    def joined(self, parts: Sequence[Register]) -> Register:
+        """Vectors of one width, whose number is a power of two."""
+        if len(parts) == 1:
+            return parts[0]
+        low, high = self.joined(parts[: len(parts) // 2]), self.joined(parts[len(parts) // 2 :])
+        return self.shuffle(low, high, range(2 * low.width))
+
     def splat(self, x: Register, width: int) -> Register:
         if width == 1:
             return x
@@ -179,9 +186,19 @@ class Code:
         return following
 
     def loop(
-        self, start: Index, stop: Index, body: Callable[[Register, State], State | None], state: State = ()
+        self,
+        start: Index,
+        stop: Index,
+        body: Callable[[Register, State], State | None],
+        state: State = (),
+        *,
+        is_unrolled: bool = False,
     ) -> State:
         """`start` is below `stop`. Unless the loop is short, it also ends when the launch is stopped."""
+        if is_unrolled and isinstance(start, int) and isinstance(stop, int):
+            for index in range(start, stop):
+                state = body(as_register(index), state) or ()
+            return state
         is_short = isinstance(start, int) and isinstance(stop, int) and stop - start <= 64
 
         def turn(current: State) -> tuple[Register, State]:

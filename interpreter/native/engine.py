@@ -75,9 +75,11 @@ def compute(
     passes: Passes = float,
 ) -> bool:
     """Fill the results, which nothing else shows."""
-    if not may_compile(frame, points := math.prod(shape)):
-        return False
-    nest, arrays = nest_of(shape, terms, results, combining)
+    return may_compile(frame, math.prod(shape)) and run(frame, *nest_of(shape, terms, results, combining), passes)
+
+
+def run(frame: Context, nest: Nest, arrays: Sequence[Array], passes: Passes) -> bool:
+    points = math.prod(nest.sizes)
     kernel = kernel_for(frame, nest, _lost(nest, points, passes), nest.cost, lambda: _compiled(Folds(nest)))
     if kernel:
         kernel.code.launch(arrays, kernel.units, points * kernel.seconds)
@@ -100,7 +102,7 @@ def update(
     nest = Nest(
         (rows, width), operands, steps, roots[:own], 0, combining.recipe, roots[own : own + 2], roots[own + 2 :]
     )
-    units = cores() if width * (nest.cost + 2) >= 64 else 1  # each looks at all the targets
+    units = cores() if width * (nest.cost + 2) >= 1024 else 1  # each looks at all the targets
     lost = _lost(nest, count * width, passes)
     kernel = kernel_for(frame, (nest, units), lost, nest.cost, lambda: _compiled(Updates(nest, units)))
     if kernel:

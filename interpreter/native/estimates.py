@@ -87,10 +87,17 @@ def _log(code: Code, x: Register) -> Register:
     return code.select(code.op("or", code.op("fcmp ule", x, 0), code.op("fcmp oeq", x, math.inf)), math.nan, y)
 
 
+def _log_plus_one(code: Code, x: Register) -> Register:
+    near = code.op("fadd", x, 1)
+    lost = code.op("fdiv", code.op("fsub", x, code.op("fsub", near, 1)), near)
+    return code.intrinsic("copysign", code.op("fadd", _log(code, near), lost), x)
+
+
 _ESTIMATES: dict[str, Callable[[Code, Register], Register]] = {
     "exponential": _exponential,
     "exponential_minus_one": _exponential_minus_one,
     "log": _log,
+    "log_plus_one": _log_plus_one,
     "logistic": _logistic,
     "tanh": _tanh,
 }

@@ -23,6 +23,8 @@ _POINTS_A_UNIT = 1 << 12
 _BLOCK = 16  # the side of a square that is transposed, and the fewest lanes of a full vector
 _ROWS = 4  # vectors that are folded side by side where they share an operand
 _SMALL = 12  # plain ops, of which the registers hold several vectors at once
+_TINY = 3  # plain ops, beside which the turn of a loop takes time
+_STREAMS = 6  # tensors that are read side by side, from which they may evict each other from the cache
 _STATE_BYTES = 1 << 13  # of each input, where the lanes of a wide row wait on the stack
 
 
@@ -70,6 +72,8 @@ class Folds(Points):
             width = max(width, 64)
         elif self._gathers(axis):
             width = min(width, _BLOCK)
+        elif not self.nest.rank and sum(bool(strides[axis]) for _, strides in self.nest.inputs) >= _STREAMS:
+            width = max(width, 64 // min(type.dtype.itemsize for type, _ in self.nest.inputs))  # a line of the cache
         elif self.nest.rank and widest >= 4:
             width *= 4 if self.nest.cost <= _SMALL and widest == 4 else 2
         return power_within(min(width, self.nest.sizes[axis]))
@@ -180,8 +184,9 @@ class Folds(Points):
         blocks, rest = divmod(nest.sizes[last], length)
         types = [type for type, _ in nest.outputs]
         buffers = [(code.buffer(width * length * type.dtype.itemsize), type) for type in types]
+        assert nest.combine is not None
 
-        def block(point: Point, start: Index, skipped: Index, state: State) -> State:
+        def block(point: Point, start: Index, skipped: int, state: State) -> State:
             def fill(lane: Register, _: State) -> None:
                 own = {**point, self.axis: code.op("add", point[self.axis], lane), last: start}
                 for x, (buffer, type) in zip(self.values(nest.terms, own, last, length), buffers, strict=True):
@@ -191,33 +196,35 @@ class Folds(Points):
                 places = [(code.offset(buffer, i, width * type.dtype.itemsize), type) for buffer, type in buffers]
                 return self.combined(state, [elements.load(code, place, type, width) for place, type in places])
 
-            code.loop(0, width, fill)
+            code.loop(0, width, fill, is_unrolled=not skipped and nest.cost <= _TINY)
             for buffer, type in buffers:
                 self._transpose(buffer, elements.stored_as(type), length)
-            return code.loop(skipped, length, step, state)
+            return code.loop(skipped, length, step, state, is_unrolled=not skipped and cost <= _TINY)
 
         def row(point: Point, state: State) -> State:
-            """Where the last block overlaps the one before it, those terms are skipped."""
+            """The last block overlaps the one before it, and skips those terms."""
+            state = code.loop(0, blocks, lambda i, state: block(point, code.op("mul", i, length), 0, state), state)
+            return block(point, nest.sizes[last] - length, length - rest, state) if rest else state
 
-            def turn(number: Register, state: State) -> State:
-                start = self._start(number, length, last)
-                return block(point, start, code.op("sub", code.op("mul", number, length), start) if rest else 0, state)
-
-            return code.loop(0, blocks + bool(rest), turn, state)
-
+        cost = nest.combine.cost
         self.store(self._along(range(last), point, self.scalars(nest.init, width), row), point, self.axis)
 
     def _transpose(self, buffer: Register, element: str, length: int) -> None:
-        """Each round zips the first half of the rows with the second."""
-        code, count = self.code, self.width
-        places = [code.offset(buffer, i, length * Register("", element).bits // 8) for i in range(count)]
-        rows = [code.load(place, element, length) for place in places]
-        zipped = [i // 2 + i % 2 * length for i in range(2 * length)]
-        for _ in range(count.bit_length() - 1):
-            pairs = zip(rows[: count // 2], rows[count // 2 :], strict=True)
-            rows = [code.shuffle(*pair, half) for pair in pairs for half in (zipped[:length], zipped[length:])]
-        for row, place in zip(rows, places, strict=True):
-            code.store(row, place)
+        """Shuffles are quick within 16 bytes. So small squares lie side by side in vectors, and are turned at once."""
+        code, width, size = self.code, self.width, Register("", element).bits // 8
+        side, columns = min(16 // size, width, length), []
+        zipped = [
+            [i // side * side + i % side // 2 + half + i % 2 * width for i in range(width)] for half in (0, side // 2)
+        ]
+        for start in range(0, length, side):
+            pieces = [code.load(code.offset(buffer, i * length + start, size), element, side) for i in range(width)]
+            rows = [code.joined(pieces[i::side]) for i in range(side)]
+            for _ in range(side.bit_length() - 1):
+                pairs = zip(rows[: side // 2], rows[side // 2 :], strict=True)
+                rows = [code.shuffle(*pair, places) for pair in pairs for places in zipped]
+            columns += rows
+        for i, column in enumerate(columns):
+            code.store(column, code.offset(buffer, i, width * size))
 
     def _in_any_order(self, point: Point) -> None:
         """One lane, whose terms are dealt out among the elements of a vector."""

@@ -5,18 +5,18 @@ import ctypes
 import importlib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...dialect.types import Array
-from ..cores import cores, wait_for
+from ..cores import cores, hand_off, wait_for
 from .code import STOP
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _ATTRIBUTES = 'attributes #0 = { nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512" }'
-_SECONDS_A_THREAD = 1e-4  # less work does not pay for starting one
+_SECONDS_A_THREAD = 1e-4  # less work does not pay for waking one
 _SECONDS_UNINTERRUPTED = 0.02
 _TURNS_A_THREAD = 16
 
@@ -89,12 +89,9 @@ class Compiled:
             with suppress(RuntimeError):  # another was first
                 has_ended.release()
 
-        locks, started = [_thread.allocate_lock() for _ in range(threads - (not is_long))], 0
+        locks = [_thread.allocate_lock() for _ in range(threads - (not is_long))]
         try:
-            with suppress(RuntimeError):  # the system allows no more threads
-                for lock in locks:
-                    _thread.start_new_thread(work, (lock, held))
-                    started += 1
+            started = sum([hand_off(partial(work, lock, held)) for lock in locks])
             if is_long and started:
                 wait_for([has_ended])
             else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Contraction(Op):
     precision_config: Precisions
     result = Tensor(None, ANY)
 
-    @property
+    @cached_property
     def terms(self) -> int:
         """How many products make one element of the result, while the op is running."""
         return math.prod(self.rhs.static_shape[axis] for axis in self.summed_axes)
@@ -49,7 +49,7 @@ class Contraction(Op):
         """Batches of matrices whose products add up to the result, with the terms in the standard's index order."""
         raise NotImplementedError
 
-    @property
+    @cached_property
     def sums_shape(self) -> tuple[int, int, int]:
         """Of such a product."""
         raise NotImplementedError

@@ -126,7 +126,7 @@ class Convolution(Contraction, name="convolution"):
             weights = rhs[tap].reshape(depth, groups, features // groups)
             yield met.reshape(groups, rows, depth), weights.swapaxes(0, 1)
 
-    @property
+    @cached_property
     def sums_shape(self) -> tuple[int, int, int]:
         *positions, features = (self.static_result_shape[d] for d in self.output_dimensions)
         groups = self.feature_group_count * self.batch_group_count

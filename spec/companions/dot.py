@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from ...dialect.attributes import Attribute, Opaque
@@ -48,7 +49,7 @@ class DotProduct(Contraction):
     def factors(self, lhs: Array, rhs: Array) -> Iterator[tuple[Array, Array]]:
         yield _as_matrices(lhs, self.roles("lhs")), _as_matrices(rhs, self.roles("rhs")).swapaxes(1, 2)
 
-    @property
+    @cached_property
     def sums_shape(self) -> tuple[int, int, int]:
         batch, rows, _ = (math.prod(self.lhs.static_shape[d] for d in role) for role in self.roles("lhs"))
         return batch, rows, math.prod(self.rhs.static_shape[d] for d in self.roles("rhs")[1])

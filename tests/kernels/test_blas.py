@@ -8,10 +8,15 @@ from kernel_programs import Call, convolution_call, storage_of
 from support import assert_same_bits
 
 import qreduce
-from qreduce.interpreter.kernels import blas
+from qreduce.interpreter.kernels import blas, blas_threads, products, tiling
 from qreduce.spec.windows import WindowAxis
 
 TYPES = [("f32", "f32"), ("bf16", "f32"), ("i8", "i32"), ("i16", "i64"), ("f16", "f16")]
+
+
+@pytest.fixture(autouse=True)
+def _no_product_is_small(monkeypatch):
+    monkeypatch.setattr(products, "_FEW_PRODUCTS", 0)
 
 
 def dot_call(lhs, rhs, rhs_axis, element, result):
@@ -25,6 +30,7 @@ def assert_exact(make, element, result, rng, monkeypatch):
     monkeypatch.setattr(blas, "_BLOCK", int(rng.choice([16, 200, 4096])))
     monkeypatch.setattr(blas, "_SIDE", int(rng.choice([3, 16])))
     monkeypatch.setattr(blas, "_THIN", 2)
+    monkeypatch.setattr(blas, "_SHARED", 100)
     reach = 3000 if element == "i16" else 20
     arguments = [rng.integers(-reach, reach, shape).astype(float) for shape, _ in make("f64", "f64").operands]
     (expected,) = qreduce.run(str(make("f64", "f64")), *arguments, engine="definition")
@@ -59,12 +65,25 @@ def test_a_sum_of_negative_zeros_starts_from_a_positive_one():
 
 
 @pytest.mark.parametrize(("rows", "axis"), [(1, 1), (1, 2), (32, 1)])
-def test_weights_are_not_converted_whole(rows, axis):
+def test_weights_are_not_converted_whole(rows, axis, monkeypatch):
+    monkeypatch.setattr(tiling, "cores", lambda: 2)  # each thread has a block
     x, weights = np.ones((1, rows, 2048), np.float32), np.ones((1, 2048, 2048), np.float32)
     module = qreduce.parse(str(dot_call(x.shape, weights.shape, axis, "f32", "f32")))
     tracemalloc.start()
     try:
         assert (qreduce.run(module, x, weights)[0] == 2048).all()
-        assert tracemalloc.get_traced_memory()[1] < weights.nbytes * 0.6
+        assert tracemalloc.get_traced_memory()[1] < weights.nbytes
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.skipif(blas_threads._controls() is None, reason="NumPy has another BLAS")
+def test_blas_gets_its_threads_back():
+    count, set_count = blas_threads._controls()
+    before, x = count(), np.ones((1, 2, 65), np.float32)
+    set_count(3)
+    try:
+        qreduce.run(str(dot_call(x.shape, x.shape, 2, "f32", "f32")), x, x)
+        assert count() == 3
+    finally:
+        set_count(before)

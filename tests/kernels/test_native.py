@@ -116,7 +116,7 @@ def test_an_estimate_of_a_function_never_changes_its_bits(element):
     type, rng = SCALAR_TYPES[element], np.random.default_rng(0)
     x = from_bits(np.arange(1 << 16, dtype=np.uint64) * (1 if type.bits == 16 else 65537), type)
     x = np.concatenate([x, (rng.standard_normal(1 << 18) * 8).astype(type.dtype)]) if element == "f32" else x
-    for name in ("exponential", "exponential_minus_one", "log", "logistic", "tanh"):
+    for name in ("exponential", "exponential_minus_one", "log", "log_plus_one", "logistic", "tanh"):
         agree(Call(name, [(x.shape, element)], [], "", [(x.shape, element)]), [x], compiles=True)
 
 
