@@ -11,15 +11,14 @@ from ...dialect.diagnostics import counted
 from ...dialect.errors import Error
 from ...dialect.types import Array, TensorType, shape_text
 from ...files.extras import is_installed, missing
-from ...spec.batch_norm import BatchNorm
 from ...spec.fixed_point import STANDARD
-from ...spec.reduction import Reduction
 from ..comparing import index_of
 from ..judge.verdicts import judge
 from .leads import Leads
 from .pair import Clash, Difference, Pair
 from .proof.attempt import Attempt
 from .proof.budget import Budget, OutOfTime, Progress, Stopped
+from .proof.modelled import has_an_order
 from .proof.outcomes import not_allowed
 from .samples import Sample, Sampler
 from .shrinking import simplifications
@@ -64,7 +63,7 @@ class _Trial:
         self.compared = self.doubts = 0
         self.obstacle = ""
         self.wants_solver = False
-        self.has_choices = any(isinstance(op, Reduction | BatchNorm) for op in pair.ops(0))
+        self.has_choices = any(map(has_an_order, pair.ops(0)))
 
     def try_given(self, given: Sequence[object]) -> list[TensorType]:
         """The argument types, with its sizes."""
@@ -78,13 +77,18 @@ class _Trial:
         pair, sampler = self.pair, Sampler(types, [program.program for program in self.pair.programs], seed)
         pair.limits = limits_for_generated(pair)
         attempt = self._attempt(types)
-        if how := attempt and self._stage(attempt, 0.3, uses_solver=False):
+        leads, is_large = attempt and Leads(attempt, sampler, types), attempt and attempt.is_large
+        if leads and is_large:  # a few runs take less time than reading one long fold
+            self._search(leads.unreached(), 0.15)
+        if how := attempt and self._stage(attempt, 0.4, uses_solver=False):
             return how
-        was_cut_short, leads = self.obstacle.startswith("the time"), attempt and Leads(attempt, sampler, types)
+        was_cut_short = self.obstacle.startswith("the time")
         if leads:
-            self._search(itertools.chain(leads.hinted(), leads.unreached()), 0.15)
-        if (inputs := sampler.every_input(_MOST_INPUTS)) is not None and self._search(inputs, 0.5) and not self.doubts:
-            return f"both were run on every input, of which the first is defined on {self.compared:,}"
+            self._search(itertools.chain(leads.hinted(), () if is_large else leads.unreached()), 0.15)
+        if (inputs := sampler.every_input(_MOST_INPUTS)) is not None:
+            before = self.compared
+            if self._search(itertools.takewhile(lambda _: self.doubts < _MOST_DOUBTS, inputs), 0.5) and not self.doubts:
+                return f"both were run on every input, of which the first is defined on {self.compared - before:,}"
         shapes = sizings(pair, sampler) if cases else []
         self._search((sampler.sample(number, shapes[number % len(shapes)]) for number in range(cases)), 0.25)
         if not attempt or not leads:

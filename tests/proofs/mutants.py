@@ -10,6 +10,7 @@ import random
 import sys
 from collections import Counter
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from rewriting import (
@@ -33,7 +34,8 @@ from rewriting import (
 )
 
 import qreduce
-from qreduce.analysis.bounds import same
+from qreduce.analysis.bounds.bounds import same
+from qreduce.queries.diff.proof import prover
 from qreduce.spec.conversion import from_bits
 
 MUTANTS = 8
@@ -343,7 +345,8 @@ def trials(seed, mutants=MUTANTS):
             continue
         is_right = bool(np.any([same(ours, theirs) for ours in allowed], axis=0)[counts].all())
         second = written(rewrite.second, rewrite, 1, change).text
-        found = qreduce.diff(parsed, second, exact=True, arithmetic=rewrite.arithmetic, cases=8, timeout=20)
+        with mock.patch.object(prover, "LARGE", prover.LARGE * (seed % 2)):  # so that the ways for tensors are taken
+            found = qreduce.diff(parsed, second, exact=True, arithmetic=rewrite.arithmetic, cases=8)
         yield bool(change), is_right, found.verdict, f"// seed {seed}\n{first}// -----\n{second}"
 
 

@@ -15,7 +15,7 @@ from .budget import Budget, Stopped
 from .execution import Execution, Parameters, Run, conjuncts
 from .folding import Folding
 from .graph import Graph
-from .prover import Hint, Prover
+from .prover import LARGE, Hint, Prover
 from .tensors import Tensors
 from .trees import Adopting
 
@@ -61,8 +61,8 @@ class Attempt:
             finally:
                 self._unmodelled += map(named, execution.unmodelled[:1])
 
-        theirs = run(second, Folding(ops))
-        adopting = Adopting(ops)
+        theirs = run(second, folding := Folding(ops))
+        adopting = Adopting(folding)
         runs = [(run(first, adopting), adopting if adopting.has_adopted else None)]
         if [x.shape for x in theirs.results] != [x.shape for x in runs[0][0].results]:
             raise Stopped("the results have other shapes")
@@ -76,6 +76,10 @@ class Attempt:
             _Goal(Prover(ops.graph, int(self._ends[-1]), givens), a, b, np.setdiff1d(promised, givens), own)
             for givens, a, b, own in rows
         ]
+
+    @property
+    def is_large(self) -> bool:
+        return self.ops.graph.size >= LARGE
 
     def _terms(self, run: Run) -> Array:
         tensors = [*map(self.ops.terms, run.results), *run.effects]
@@ -124,13 +128,17 @@ def _how(goal: _Goal) -> str:
         "normal form": f"{counted(methods['normal form'], 'form')} of element by the normal form",
         "enumeration": f"{counted(methods['enumeration'], 'form')} of element by enumerating "
         f"{goal.prover.enumerated:,} values",
+        "pieces": f"{counted(methods['pieces'], 'form')} of element piece by piece of one value's range",
+        "sums": f"{counted(methods['sums'], 'element')} by cancelling the terms of integer sums",
         "solver": f"{counted(methods['solver'], 'form')} of element by the solver",
     }
     lines.append(", ".join(text for way, text in ways.items() if methods[way]) or "both compute the same terms")
+    if methods["induction"]:
+        lines.append("a function moves across a reduction, as it does across one step of it")
     if methods["lemma"]:
         lines.append("a quantized sum is an integer sum here, as no step can round or saturate")
     if goal.adopting:
-        lines.append("a reduction of the first program takes the tree that the second has, as the standard allows")
+        lines.append("a reduction of the first program takes the order that the second has, as the standard allows")
     if goal.adopting and goal.adopting.has_left_out_init:
         lines.append("that tree leaves out init, so a sum of nothing but -0 may change its sign")
     if len(goal.prover.givens):

@@ -1,22 +1,26 @@
 """Compares two scalar terms on every value of what they depend on, or on a sample of those."""
 
+import copy
 import math
+import sys
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from ....analysis.bounds.bounds import same
 from ....dialect.rounding import round_to_float
-from ....dialect.types import Array
+from ....dialect.types import I64, Array
 from ....spec.arithmetic import float_info, make_complex
 from ....spec.conversion import from_bits, to_bits
 from ...comparing import distance, numbers
+from . import polynomials
 from .budget import Budget
 from .terms import Term, cone
 
 Point = dict[Term, Array]
 
 _MOST_POINTS, _MOST_WORK = 1 << 24, 1 << 29
+_MOST_DRAWN = 1 << 11
 _CHUNK, _ROOM = 1 << 16, 1 << 24
 
 
@@ -55,6 +59,9 @@ class Question:
             yield point
 
     def sampled(self, budget: Budget) -> list[Point]:
+        budget.spend(10 * len(self.variables))
+        if len(self.variables) > _MOST_DRAWN:
+            return []
         random, size = np.random.default_rng(0), max(min(1 << 14, (1 << 21) // self.cost), 32)
         constants = [term for term in self.steps if term.name == "constant"][:64]
         styles = random.integers(0, 6, size)
@@ -85,6 +92,34 @@ def shared(one: Term, other: Term) -> set[Term]:
     """What both are computed from, as near to them as can be."""
     common = {term for term in set(cone([one])) & set(cone([other])) if term.name != "constant"}
     return common.intersection(cone([one, other], lambda term: term in common))
+
+
+def with_sum_as_variable(one: Term, other: Term) -> tuple[Term, Term] | None:
+    """A long sum is lost among the monomials once it is scaled. These terms have a variable in its place."""
+    terms = cone([one, other])
+    sums = [{key: n for key, n in term.data.items() if key} for term in terms if term.name == "polynomial"]
+    longest = max(map(len, sums), default=0)
+    if longest < 2:
+        return None
+    common = next(each for each in sums if len(each) > max(longest // 2, 1))
+    divisor = math.gcd(*common.values())
+    common = {key: n // divisor for key, n in common.items()}
+    variable, (first, unit) = Term(-1, "variable", I64, (), sys.maxsize), next(iter(common.items()))
+    variable.low, variable.high = polynomials.extremes(common)
+    if variable.low < I64.min or variable.high > I64.max:
+        return None
+    copies: dict[Term, Term] = {}
+    for term in terms:
+        copies[term] = own = copy.copy(term)
+        own.operands = tuple(copies[operand] for operand in term.operands)
+        if term.name == "polynomial":
+            factor = term.data.get(first, 0) // unit
+            holds_it = factor and all(term.data.get(key) == factor * n for key, n in common.items())
+            rest = {key: n for key, n in term.data.items() if not (holds_it and key in common)}
+            own.data = {tuple(copies[x] for x in key): n for key, n in rest.items()}
+            own.data |= {(variable,): factor} if holds_it else {}
+            own.operands = tuple(dict.fromkeys(x for key in own.data for x in key))
+    return copies[one], copies[other]
 
 
 def _drawn(term: Term, random: np.random.Generator, styles: Array, constants: Sequence[Term]) -> Array:

@@ -17,7 +17,6 @@ from ....interpreter.memory import Memory
 from ....interpreter.options import Options
 from ....interpreter.plan import Instruction
 from ....interpreter.processes import Arrival, Coroutine, Post, advance, run_grid
-from ....spec.batch_norm import BatchNorm
 from ....spec.collective import Collective
 from ....spec.companions.control_flow import Case, If, While
 from ....spec.companions.parallel import ManualComputation
@@ -29,7 +28,7 @@ from ...comparing import named
 from .budget import Stopped
 from .folding import Folding
 from .heads import plain
-from .modelled import modelled, promises_of, reductions_of, sizes_implied
+from .modelled import has_an_order, modelled, promises_of, reductions_of, sizes_implied
 from .tensors import is_symbolic
 
 Parameters = dict[tuple[object, ...], Array]
@@ -125,7 +124,7 @@ class Execution:
         for holds in promises_of(self.ops, op, operands):
             self._promise(holds, scope)
         captured = [frame.values[value] for region in op.operation.regions for value in region.captured]
-        is_open = self.folding.takes_any_order and isinstance(op, Reduction | BatchNorm)
+        is_open = self.folding.takes_any_order and has_an_order(op)
         if not is_symbolic([operands, captured]) and not is_open:
             return frame.evaluate(op, operands)
         found = modelled(self.folding, op, operands, frame)

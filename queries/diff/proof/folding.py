@@ -92,6 +92,7 @@ def op_body(name: str, element: ElementType) -> FoldBody:
 class Folding:
     def __init__(self, ops: Tensors) -> None:
         self.ops, self.graph = ops, ops.graph
+        self.arrivals: list[Sequence[Array]] = []
 
     takes_any_order = False  # if not, a reduction of numbers is simply run
 
@@ -104,6 +105,15 @@ class Folding:
         rows = self.ops.packed(leaves) if leaves[0].size else np.empty(leaves[0].shape, np.int32)
         start = None if init is None else int(self.ops.packed(init))
         return self.ops.unpacked(self.fold_terms(body, rows, start, in_order=in_order), body.types)
+
+    def dots(self, sums: Array, type: ScalarType) -> Array:
+        """The terms of a float dot or convolution."""
+        return sums
+
+    def arriving(self, columns: Sequence[Array]) -> Sequence[Array]:
+        """The terms of scatter's updates and their targets, each with a row for the updates that can meet."""
+        self.arrivals.append(columns)
+        return columns
 
     def left_open(self, results: list[Array]) -> list[Array]:
         """Results that have been computed in one of the orders that the standard allows."""

@@ -15,6 +15,8 @@ from ....spec.conversion import constant, convert, from_bits, to_bits
 from ....spec.pointwise import Pointwise
 from ....spec.registry import traits_of
 
+IEEE = ("bf16", "f16", "f32", "f64")  # the types with NaN, infinities and two zeros
+
 
 @dataclass(frozen=True)
 class Head:
@@ -24,7 +26,7 @@ class Head:
     constant  its one operand is its bits
     tuple     one value for each lane of a reducer, and `lane` takes one out
     row       a list of values, which many of the next three share
-    dot       the sum of the products of two rows, from 0; `detail` says whether that is a left fold
+    dot       the sum of the products of two rows, from 0; `detail` says whether that is a left fold, or else wider
     pick      the element of a row at a position
     scatter   a start, a row of updates, and for each indexed axis a position and a row of targets
     fold      a left fold of its operands with the `FoldBody` in `detail`

@@ -9,7 +9,7 @@ import numpy as np
 from ....dialect.types import I1, I64, UI64, Array, TensorType
 from ....spec.companions.gather import Gather
 from ....spec.ops.scatter import Scatter
-from .folding import FoldBody
+from .folding import FoldBody, Folding
 from .heads import Head
 from .tensors import Tensors, is_symbolic, symbolic
 
@@ -104,13 +104,14 @@ def _lines(ops: Tensors, op: Scatter, indices: Array, space: Sequence[int], shap
 
 
 def scatter(
-    ops: Tensors, op: Scatter, body: FoldBody, inputs: Sequence[Array], indices: Array, updates: Sequence[Array]
+    folding: Folding, op: Scatter, body: FoldBody, inputs: Sequence[Array], indices: Array, updates: Sequence[Array]
 ) -> list[Array]:
-    shape, type = inputs[0].shape, body.head(1).type
+    ops, shape, type = folding.ops, inputs[0].shape, body.head(1).type
     lines, starts = _lines(ops, op, indices, updates[0].shape, shape), ops.packed(inputs)
-    rows = ops.rows(symbolic(ops.packed(updates).reshape(-1)[lines.updates]), type)
-    operands = [starts, rows[lines.of_result]]
-    for axis, targets in lines.targets.items():
+    columns = [ops.packed(updates).reshape(-1)[lines.updates], *map(ops.terms, lines.targets.values())]
+    values, *places = map(symbolic, folding.arriving(columns))
+    operands = [starts, ops.rows(values, type)[lines.of_result]]
+    for axis, targets in zip(lines.targets, places, strict=True):
         operands += [ops.terms(_along(axis, shape)), ops.rows(targets, I64)[lines.of_result]]
     results = ops.unpacked(ops.terms(ops.made(Head("scatter", type, len(operands), detail=body), operands)), body.types)
     return [ops.select(np.asarray(lines.of_result >= 0), *pair) for pair in zip(results, inputs, strict=True)]

@@ -13,19 +13,40 @@ def instances(
     graph: Graph, merged: Callable[[Array], Array], cone: Cone, roots: Sequence[int], candidates: Sequence[Array]
 ) -> Array:
     """The positions at which the candidates for the roots are the roots with terms put in for their variables."""
+    return _matched(graph, merged, cone, roots, candidates, keeps_leaves=False)[0]
+
+
+def images(
+    graph: Graph, merged: Callable[[Array], Array], cone: Cone, roots: Sequence[int], candidates: Sequence[Array]
+) -> tuple[Array, dict[int, Array]]:
+    """Those positions, and the terms that are put in for each variable."""
+    return _matched(graph, merged, cone, roots, candidates, keeps_leaves=True)
+
+
+def _matched(
+    graph: Graph,
+    merged: Callable[[Array], Array],
+    cone: Cone,
+    roots: Sequence[int],
+    candidates: Sequence[Array],
+    *,
+    keeps_leaves: bool,
+) -> tuple[Array, dict[int, Array]]:
     alive = np.arange(len(candidates[0]))
     while True:
-        fits, is_done = _Match(graph, merged, len(alive)).run(cone, roots, [own[alive] for own in candidates])
+        match = _Match(graph, merged, len(alive), keeps_leaves)
+        fits, is_done = match.run(cone, roots, [own[alive] for own in candidates])
         alive = alive[fits]
         if is_done:
-            return alive
+            return alive, {leaf: terms[fits] for leaf, terms in match.leaves.items()}
 
 
 class _Match:
     """For each term of the cone it has that of each candidate, as `terms[spread]`: many candidates share a row."""
 
-    def __init__(self, graph: Graph, merged: Callable[[Array], Array], count: int) -> None:
+    def __init__(self, graph: Graph, merged: Callable[[Array], Array], count: int, keeps_leaves: bool) -> None:
         self.graph, self.merged, self.fits = graph, merged, np.ones(count, bool)
+        self.keeps_leaves, self.leaves = keeps_leaves, dict[int, Array]()
         self.spreads = [np.arange(count)]
         self.images: dict[int, tuple[Array, int]] = {}
 
@@ -37,7 +58,9 @@ class _Match:
         for number, operands in cone.items():
             head, (terms, spread) = graph.head(number), self.images.pop(number)
             graph.budget.spend(0.5 + len(terms) / 2000)
-            if head.name == "constant":
+            if operands is None and self.keeps_leaves:
+                self.leaves[number] = terms[self.spreads[spread]]
+            if head.name == "constant" and operands is not None:
                 is_alike = terms == number
             elif operands is not None or (
                 head.name == "input" and head.detail not in ((), (head.type.min, head.type.max))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ....analysis.folds import fold_of
 from ....dialect.types import Array, QuantizedType, TensorType
 from ....interpreter.evaluator import Frame
 from ....spec.batch_norm import BatchNorm
@@ -33,6 +34,13 @@ from .heads import plain
 from .reductions import Reductions, batch_norm
 from .tensors import Tensors, is_symbolic
 
+_FLOATS = ("float", "complex")
+
+
+def has_an_order(op: Op) -> bool:
+    """Whether the standard leaves its results open. A contraction of integers wraps alike in every order."""
+    return fold_of(op) is not None and not (isinstance(op, Contraction) and op.factor_type.kind not in _FLOATS)
+
 
 def modelled(folding: Folding, op: Op, operands: list[Datum], frame: Frame) -> list[Datum] | None:
     """None for an op of which a proof knows only that it is a function."""
@@ -54,7 +62,7 @@ def modelled(folding: Folding, op: Op, operands: list[Datum], frame: Frame) -> l
     if isinstance(op, BatchNorm):
         return batch_norm(folding, op, operands) if operands[0].size else None
     if isinstance(op, Contraction):
-        return [op.decomposition(Contracting(ops.graph), frame, *operands)] if is_plain_sum(op) else None
+        return [op.decomposition(Contracting(folding), frame, *operands)] if is_plain_sum(op) else None
     if isinstance(op, BitcastConvert):
         is_complex = "complex" in (op.operand.element.kind, op.result.element.kind)
         return None if is_complex else [ops.bitcast(operands[0], plain(op.result.element))]

@@ -20,9 +20,8 @@ from .enumeration import Question
 from .execution import Execution
 from .folding import FoldBody, Folding
 from .graph import Graph
-from .heads import Head
+from .heads import IEEE, Head
 from .reading import Reading, cone_of
-from .scalars import IEEE
 from .tensors import Tensors, is_symbolic
 
 _MOST_OUTCOMES, _MOST_JOINS, _MOST_ROWS, _LONGEST = 16, 150_000, 256, 400

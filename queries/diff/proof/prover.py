@@ -10,16 +10,22 @@ import numpy as np
 from ....dialect.types import Array
 from . import solver
 from .budget import OutOfTime
-from .enumeration import Point, Question, shared
+from .distributing import distributed, is_unordered_fold
+from .enumeration import Point, Question, shared, with_sum_as_variable
 from .folding import FoldBody
 from .graph import Graph
 from .heads import Head
 from .instances import instances
+from .linear import Linear
 from .reading import Cone, Reading, TooLarge, cone_of
 from .scalars import Scalars
+from .stairs import by_stairs
+from .stretches import by_stretches
 from .terms import Term
 
 _DEEPEST = 150
+LARGE = 1 << 12  # terms
+_FEW_POINTS = 1 << 16
 _MOST_HINTS = 24
 _MOST_GIVENS = 4096
 
@@ -48,6 +54,8 @@ class Prover:
 
     def merged(self, terms: Array) -> Array:
         """The first terms that are known to equal these."""
+        if len(self._equal_to) < self.graph.size:
+            self._equal_to = np.append(self._equal_to, np.arange(len(self._equal_to), self.graph.size, dtype=np.int32))
         while not np.array_equal(lower := self._equal_to[terms], terms):
             terms = lower
         return terms
@@ -60,7 +68,7 @@ class Prover:
             a, b = self._open(one[keys == key], other[keys == key])
             if not len(a):
                 continue
-            if depth < _DEEPEST and self._congruent(a, b, depth):
+            if depth < _DEEPEST and (self._congruent(a, b, depth) or self._as_tensors(a, b, depth)):
                 self._merge(a, b)
             elif self.graph.head(a[0]).type is None or not self._one_by_one(a, b, depth):
                 return False
@@ -89,6 +97,23 @@ class Prover:
         elif head.name == "fold" and head.detail.ignores_order:
             a, b = np.sort(a, 1), np.sort(b, 1)
         return self.equal(a, b, depth + 1)
+
+    def _as_tensors(self, one: Array, other: Array, depth: int) -> bool:
+        """What would take too long for a long fold, were it read term by term."""
+        graph = self.graph
+        heads = graph.head(one[0]), graph.head(other[0])
+        if graph.size < LARGE or heads[0].type is None:
+            return False
+        if heads[0].type.is_integer and (linear := Linear(graph, self.merged)).cancel(one, other):
+            self.methods.update({"sums": len(one), "lemma": linear.has_used_lemma})
+            return True
+        for terms, folds, head in ((one, other, heads[1]), (other, one, heads[0])):
+            if is_unordered_fold(head):
+                found = distributed(graph, self.merged, terms, head.detail, lambda a, b: self._decide(a, b, None, 0.2))
+                if found is not None and self.equal(found, folds, depth + _DEEPEST // 4):
+                    self.methods["induction"] += 1
+                    return True
+        return False
 
     def _fold_alike(self, one: Head, other: Head) -> bool:
         """Whether two folds have regions that are written otherwise, but compute the same."""
@@ -171,19 +196,35 @@ class Prover:
         whole = Question(one, other, given)
         near = whole if given else Question(one, other, None, shared(one, other))
         questions = [near, whole] if near.variables != whole.variables else [whole]
+        if not given and not near.is_small and (pair := with_sum_as_variable(one, other)):
+            questions.insert(0, Question(*pair, None, shared(*pair)))
         for question in questions:
-            found = question.enumerated(self.budget) if question.is_small else question.sampled(self.budget)
-            if question.is_small and not found:
-                self.methods["enumeration"] += 1
-                self.enumerated += int(question.points)
+            found = self._counterexamples(question)
+            if found == []:
                 return True
             if found and question is whole:
                 return self._refuted(found, is_wild=not (whole.is_small and len(whole.variables) == 1))
             if found:
-                questions = [whole]
+                questions = [each for each in questions if each is not question]
         bits = sum((term.count - 1).bit_length() for term in whole.variables)
         self.obstacle = f"an element depends on {bits:,} bits, which are too many to enumerate"
         return self.uses_solver and share > 0 and self._solve(questions, share)
+
+    def _counterexamples(self, question: Question) -> list[Point] | None:
+        """None if it is not found out whether there are any."""
+        if question.points > _FEW_POINTS and (found := question.sampled(self.budget)):
+            return found
+        if question.points > _FEW_POINTS and len(question.variables) == 1 and not question.given:
+            pieces = (by_stairs if question.variables[0].is_whole else by_stretches)(question, self.budget)
+            if pieces is not None:
+                self.methods["pieces"] += not pieces
+                return pieces
+        if not question.is_small:
+            return None
+        if not (found := question.enumerated(self.budget)):
+            self.methods["enumeration"] += 1
+            self.enumerated += int(question.points)
+        return found
 
     def _solve(self, questions: Sequence[Question], share: float) -> bool:
         for question in questions:

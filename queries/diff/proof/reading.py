@@ -12,8 +12,9 @@ from ....dialect.types import I64
 from .budget import Stopped
 from .folding import FoldBody, guarded
 from .graph import Graph
-from .heads import Head
+from .heads import IEEE, Head
 from .scalars import Scalars
+from .tables import MOST_ENTRIES
 from .terms import Term
 
 _MOST_TERMS = 400_000
@@ -33,21 +34,36 @@ def cone_of(graph: Graph, merged: Any, sides: Sequence[Sequence[int]], *, cuts: 
         for root in roots:
             users[root] = users.get(root, 0) | 1 << side
     pending, cone = [-term for term in users], Cone()
+    places = set[int]()  # in the result of a scatter; one stands for all
     heapq.heapify(pending)
     while pending:
         head = graph.head(term := -heapq.heappop(pending))
         is_shared = users[term].bit_count() > 1 and head.type is not None
-        if head.name in ("input", "element") or (cuts and is_shared and not head.function and head.name != "constant"):
+        is_cut = cuts and is_shared and not head.function and (head.name != "constant" or term in places)
+        if head.name in ("input", "element") or is_cut:
             cone[term] = None
             continue
         if len(users) + head.arity > _MOST_TERMS:
             raise TooLarge(f"an element depends on over {_MOST_TERMS:,} terms that are not the same in both programs")
         graph.budget.spend(0.25)
         cone[term] = operands = merged(graph.operands_of(term)).tolist()
+        places.update(operands[2::2] if head.name == "scatter" else ())
         for operand in operands:
             if operand not in users:
                 heapq.heappush(pending, -operand)
             users[operand] = users.get(operand, 0) | users[term]
+    return cone
+
+
+def elementwise_cone(graph: Graph, merged: Any, root: int, steps: int) -> Cone:
+    """The last few elementwise ops that lead to a term, and their constants."""
+    pending, cone = {root}, Cone()
+    while pending:
+        pending.remove(term := max(pending))
+        head = graph.head(term)
+        is_read = head.name == "constant" or (head.function is not None and (steps := steps - 1) >= 0)
+        cone[term] = merged(graph.operands_of(term)).tolist() if is_read else None
+        pending.update(cone[term] or ())
     return cone
 
 
@@ -86,12 +102,21 @@ class Reading(Scalars):
             return self._scatter(head.detail, *operands)
         if head.name == "pick" and len(operands[1]) <= _LONGEST_PICK:
             return self._pick(*operands)
-        if head.name == "dot" and head.detail:
-            products = [self.named("multiply", *pair) for pair in zip(*operands, strict=True)]
-            if head.type.is_integer:
-                return self.sum(head.type, products)
-            return reduce(lambda x, y: self.named("add", x, y), products, self.constant(np.zeros((), head.type.dtype)))
-        return self.variable(number, head.type)
+        return self._dot(number, head, operands) if head.name == "dot" else self.variable(number, head.type)
+
+    def _dot(self, number: int, head: Head, rows: list[list[Term]]) -> Term:
+        type = head.type
+        if found := self.exact_sum(rows, type):
+            return found
+        if not head.detail:
+            found = self.made("variable", type, (), tuple(map(tuple, rows)), number)
+        else:
+            products = [self.named("multiply", *pair) for pair in zip(*rows, strict=True)]
+            if type.is_integer:
+                return self.sum(type, products)
+            found = reduce(lambda x, y: self.named("add", x, y), products, self.constant(np.zeros((), type.dtype)))
+        self.estimates[found] = self.estimate_of_sum(rows, type)
+        return found
 
     def _fold(self, body: FoldBody, leaves: list[Any]) -> Any:
         if body.operator and body.ignores_order:
@@ -102,6 +127,10 @@ class Reading(Scalars):
             if sums_exactly(type, sum(lows), sum(highs), max(-min(lows), max(highs))):
                 self.has_used_lemma = True
                 return self.sum(body.types[0], leaves, -zero * (len(leaves) - 1))
+        is_float_sum = body.operator and body.operator.name == "add" and body.types[0].name in IEEE
+        is_from_zero = is_float_sum and leaves[0] is self.constant(np.zeros((), body.types[0].dtype))
+        if is_from_zero and (found := self.exact_sum([leaves], body.types[0])):
+            return found
         state = _lanes(leaves[0])
         for leaf in leaves[1:]:
             state = body.run(self.apply, *state, *_lanes(leaf))
@@ -127,6 +156,11 @@ class Reading(Scalars):
         if depth and head and all(term.head == head and len(term.operands) == head.arity for term in row):
             columns = list(zip(*(term.operands for term in row), strict=True))
             return self.apply(head, [self._pick(position, list(column), depth - 2) for column in columns])
+        if row[0].type.is_integer:
+            hits = [self.compare("EQ", position, self.integer(i, I64)) for i in range(len(row))]
+            zero = self.integer(0, row[0].type)
+            if max(x.count for x in row) > MOST_ENTRIES:  # a sum of few values would seem to have many
+                return self.sum(zero.type, [self.select(hit, x, zero) for hit, x in zip(hits, row, strict=True)])
         result = row[-1]
         for i in reversed(range(len(row) - 1)):
             result = self.select(self.compare("EQ", position, self.integer(i, I64)), row[i], result)

@@ -24,7 +24,7 @@ from ....spec.windows import WindowAxis
 from . import indexing
 from .folding import FoldBody, Folding, body_of, guarded, op_body, reducer_body
 from .heads import plain
-from .tensors import TERM, is_symbolic
+from .tensors import TERM, is_symbolic, symbolic
 
 
 class Reductions:
@@ -86,13 +86,14 @@ class Reductions:
         if updates[0].size == 0:
             return inputs
         if is_symbolic(indices):
-            return self.folding.left_open(indexing.scatter(self.ops, op, body, inputs, indices, updates))
+            return self.folding.left_open(indexing.scatter(self.folding, op, body, inputs, indices, updates))
         shape, size = inputs[0].shape, inputs[0].size
         results = [self.ops.lifted(x).flatten() for x in inputs]
         pools = [np.append(x, self.ops.lifted(own)) for x, own in zip(results, updates, strict=True)]
         for places, arrivals in by_arrivals(scatter_targets(op, indices, updates[0].shape, shape), size):
             if len(arrivals):
-                leaves = [pool[np.concatenate([places[None], size + arrivals]).T] for pool in pools]
+                values = self.folding.arriving([self.ops.terms(pool[size + arrivals.T]) for pool in pools])
+                leaves = [np.hstack([pool[places, None], symbolic(x)]) for pool, x in zip(pools, values, strict=True)]
                 for result, own in zip(results, self.folding.fold(body, leaves, None, in_order=False), strict=True):
                     result[places] = self.ops.lifted(own)
         return [result.reshape(shape) for result in results]

@@ -6,25 +6,30 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ....analysis.bounds.bounds import same
-from ....dialect.types import I1, ScalarType
+from ....dialect.types import I1, I64, ScalarType
 from ....spec.arithmetic import float_info
 from ....spec.conversion import constant
+from ....spec.registry import traits_of
 from . import polynomials
-from .heads import Head, applying, comparing, converting, neutral, selecting
-from .tables import Tables, slope
+from .heads import IEEE, Head, applying, comparing, converting, neutral, selecting
+from .estimates import Estimates
+from .tables import slope
 from .terms import Term, bare, narrowest
 
-IEEE = ("bf16", "f16", "f32", "f64")  # the types with NaN, infinities and two zeros
 _MOST_MONOMIALS, _HIGHEST_DEGREE = 1024, 16
 _OPPOSITE = {"maximum": "minimum", "minimum": "maximum"}
+_TO_NEAREST = ("round_nearest_even", "round_nearest_afz")
 
 
-class Scalars(Tables):
+class Scalars(Estimates):
     def apply(self, head: Head, operands: Sequence[Term]) -> Term:
         if head.name == "square":
             return self.named("multiply", operands[0], operands[0])
         if head.name == "clamp":
             return self.named("minimum", self.named("maximum", operands[1], operands[0]), operands[2])
+        if head.name == "not" and head.type is I1 and (x := operands[0]).name in ("and", "or") and x.operands[2:]:
+            other = applying("or" if x.name == "and" else "and", I1)
+            return self.combined(other, [self.apply(head, [operand]) for operand in x.operands])
         if head.type.is_integer and (found := self._ring(head, operands)):
             return found
         if found := self.tabulated(head, operands):
@@ -50,6 +55,13 @@ class Scalars(Tables):
         """Of integers, which wraps."""
         parts = [self.polynomial_of(term, type.bits) for term in terms]
         return self.polynomial(type, polynomials.total([*parts, {(): offset}]))
+
+    def exact_sum(self, rows: Sequence[Sequence[Term]], type: ScalarType) -> Term | None:
+        """A float sum from +0 in which nothing rounds, of one row or of the products of two."""
+        if not (found := self.estimate_of_sum(rows, type)) or found.error:
+            return None
+        steps, unit = self.convert(self.polynomial(I64, found.steps), type), self.constant(constant(found.unit, type))
+        return self.named("multiply", steps, unit) if found.most <= float(float_info(type).max) else None
 
     def _ring(self, head: Head, operands: Sequence[Term]) -> Term | None:
         name, type = head.name, head.type
@@ -135,6 +147,8 @@ class Scalars(Tables):
         inners = [next(x for x in term.operands if x.name != "constant") for term in terms]
         if any(len(term.operands) != len(constants) + 1 for term in terms):
             return None
+        if terms[0].name == "divide" and any(term.operands[0].name == "constant" for term in terms):
+            return None
         inner = self.combined(applying(name if direction > 0 else _OPPOSITE[name], inners[0].type), inners)
         return self.apply(head, [inner, *constants])  # type: ignore[arg-type,list-item]
 
@@ -147,7 +161,8 @@ class Scalars(Tables):
         if direction == "NE":
             return self.named("not", self.compare("EQ", lhs, rhs))
         if not lhs.type.is_integer:
-            return None
+            left, right = self.whole(lhs), self.whole(rhs)
+            return self.compare(direction, left, right) if left and right else None
         if direction == "LE":
             return self.named("not", self.compare("LT", rhs, lhs))
         if lhs is rhs or lhs.low > rhs.high or lhs.high < rhs.low or (direction == "LT" and lhs.low >= rhs.high):
@@ -155,6 +170,10 @@ class Scalars(Tables):
         if lhs.name == "constant":
             swapped = self.compare(direction, rhs, self.integer(lhs.low + (direction == "LT"), lhs.type))
             return swapped if direction == "EQ" else self.named("not", swapped)
+        if rhs.name == "constant" and direction == "LT" and (inner := bare(lhs)).name in _OPPOSITE:
+            parts = [self.compare("LT", self.cast(x, lhs.type), rhs) for x in inner.operands]
+            if all(lhs.type.min <= x.low and x.high <= lhs.type.max for x in inner.operands):
+                return self.combined(applying("and" if inner.name == "maximum" else "or", I1), parts)
         if rhs.name == "constant" and lhs.is_exact and (offset := lhs.data.get(())):
             low, high = lhs.low - offset, lhs.high - offset
             if low >= -(1 << 63) and high < 1 << 63:
@@ -165,6 +184,26 @@ class Scalars(Tables):
 
     def _not(self, head: Head, x: Term) -> Term | None:
         return x.operands[0] if x.name == "not" else None
+
+    def whole(self, x: Term, *, rounds: bool = False, depth: int = 12) -> Term | None:
+        """A float, or the nearest whole one, as an i64. It is never NaN, and the sign of a zero is lost."""
+        if x.type.name not in IEEE or not depth:
+            return None
+        if x.name == "constant":
+            number = float(x.data)
+            return self.integer(int(number), I64) if number.is_integer() and abs(number) < 2.0**62 else None
+        if x.name in _TO_NEAREST:
+            return self.whole(x.operands[0], rounds=True, depth=depth - 1)
+        if x.name in _OPPOSITE or x.name == "select":
+            parts = []
+            for operand in x.operands:
+                if not (part := operand if operand.type is I1 else self.whole(operand, rounds=rounds, depth=depth - 1)):
+                    return None
+                parts.append(part)
+            return self.select(*parts) if x.name == "select" else self.combined(applying(x.name, I64), parts)
+        found = self.estimate(x)
+        is_whole = found and not found.error and found.unit.is_integer() and found.offset.is_integer()
+        return self.nearest(x) if rounds or is_whole else None
 
     def _select(self, head: Head, pred: Term, on_true: Term, on_false: Term) -> Term | None:
         type = head.type
@@ -199,6 +238,11 @@ class Scalars(Tables):
         if source.is_integer:
             (narrow,) = self.narrowed([x])
             return self.op(converting(narrow.type, target), [narrow])
+        if target.is_integer and (number := self.whole(x)):
+            low, high = (self.integer(end, I64) for end in (target.min, min(target.max, I64.max)))
+            return self.cast(self.named("minimum", self.named("maximum", number, low), high), target)
+        if target.name in IEEE and source.name in IEEE and (found := self._unwidened(x, target)):
+            return found
         if x.name == "convert" and source.name in IEEE and _holds(source, x.operands[0]):
             inner = x.operands[0]
             if target.kind == "float" or not inner.is_whole:
@@ -206,6 +250,22 @@ class Scalars(Tables):
             if target.is_integer and target.min <= inner.low and inner.high <= target.max:
                 return self.cast(inner, target)
         return None
+
+    def _unwidened(self, x: Term, type: ScalarType) -> Term | None:
+        """With over twice the digits, rounding an op's result twice is rounding it once."""
+        own, wide = float_info(type), float_info(x.type)
+        is_basic = x.name in ("add", "multiply", "divide", "sqrt")
+        if not is_basic or wide.nmant < 2 * own.nmant + 3 or wide.nexp < own.nexp:
+            return None
+        operands = []
+        for operand in x.operands:
+            inner = operand.operands[0] if operand.name == "negate" else operand
+            if inner.name == "convert" and inner.operands[0].type is type:
+                narrow = inner.operands[0]
+            elif inner.name != "constant" or self.convert(narrow := self.convert(inner, type), x.type) is not inner:
+                return None
+            operands.append(narrow if inner is operand else self.named("negate", narrow))
+        return self.named(x.name, *operands)
 
     def _bitcast_convert(self, head: Head, x: Term) -> Term | None:
         return x.operands[0] if x.name == "bitcast_convert" and x.operands[0].type is head.type else None
@@ -289,9 +349,9 @@ def _direction(head: object, constants: Sequence[object]) -> int:
     if not isinstance(head, Head) or not (head.operands[0].name in IEEE or head.operands[0].is_integer):
         return 0
     numbers = [float(term.data) for term in constants if isinstance(term, Term) and term.type.name in IEEE]
-    if head.name in ("add", "multiply") and len(numbers) == 1 and math.isfinite(numbers[0]):
+    if head.name in ("add", "multiply", "divide") and len(numbers) == 1 and math.isfinite(numbers[0]):
         return 1 if head.name == "add" or numbers[0] > 0 else 0
-    is_rounding = head.name in ("convert", "floor", "ceil", "round_nearest_even", "round_nearest_afz")
+    is_rounding = traits_of(head.name).is_cast or head.name in ("floor", "ceil", *_TO_NEAREST)
     return 1 if is_rounding else -1 if head.name == "negate" else 0
 
 

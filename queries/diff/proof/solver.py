@@ -12,7 +12,7 @@ from ....spec.arithmetic import float_info
 from ....spec.conversion import from_bits, to_bits
 from .budget import Budget
 from .enumeration import Point, Question
-from .scalars import IEEE
+from .heads import IEEE
 from .terms import Term
 
 MOST_COST = 40_000  # the solver does not look at the clock while it reads a formula

@@ -3,17 +3,18 @@
 The second program has run already. Its terms are found by a hash of their leaves, and then checked leaf by leaf.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ....analysis.bounds.bounds import same
-from ....dialect.types import Array
+from ....dialect.types import Array, ScalarType
 from ....spec.quantization import zero_of
+from .dot_trees import DotTrees
 from .folding import FoldBody, Folding
 from .graph import scrambled
 from .heads import neutral
-from .tensors import Tensors
 
 _HEAVIEST = 1 << 31
 _MOST_CANDIDATES = 3
@@ -28,11 +29,31 @@ class _Forest(NamedTuple):
 
 
 class Adopting(Folding):
-    def __init__(self, ops: Tensors) -> None:
-        super().__init__(ops)
-        self.known = self.graph.size
+    def __init__(self, second: Folding) -> None:
+        super().__init__(second.ops)
+        self.known, self.arrivals = self.graph.size, second.arrivals
+        self._dot_trees: dict[ScalarType, DotTrees] = {}
         self.has_adopted = self.has_left_out_init = False
         self._forests: dict[tuple[FoldBody, int], _Forest] = {}
+
+    def dots(self, sums: Array, type: ScalarType) -> Array:
+        if sums.max() < self.known:
+            return sums
+        if type not in self._dot_trees:
+            self._dot_trees[type] = DotTrees(self.ops, self.known, type)
+        found = self._dot_trees[type].adopted(sums)
+        self.has_adopted |= not np.array_equal(found, sums)
+        return found
+
+    def arriving(self, columns: Sequence[Array]) -> Sequence[Array]:
+        alike = [theirs for theirs in self.arrivals if [x.shape for x in theirs] == [x.shape for x in columns]]
+        if any(np.array_equal(theirs, columns) for theirs in alike):
+            return columns
+        for theirs in alike:
+            if np.array_equal(_in_one_order(theirs), _in_one_order(columns)):
+                self.has_adopted = True
+                return theirs
+        return columns
 
     def fold_terms(self, body: FoldBody, rows: Array, init: int | None, *, in_order: bool = True) -> Array:
         results = np.array(super().fold_terms(body, rows, init))
@@ -136,3 +157,7 @@ class Adopting(Folding):
         if body.sum_type and value is not None and value == zero_of(body.sum_type):
             return ~is_padded
         return np.asarray(~is_padded & (counts == 1 if body.operator or body.sum_type else counts > 0))
+
+
+def _in_one_order(columns: Sequence[Array]) -> Array:
+    return np.take_along_axis(np.array(columns), np.lexsort(columns)[None], -1)
