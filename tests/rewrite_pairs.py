@@ -1,6 +1,11 @@
-"""Rewrites as the author of a compiler pass would try them. `n` scales those that are meant to be large."""
+"""Rewrites as the author of a compiler pass would try them. `n` scales those that are meant to be large.
+
+python tests/rewrite_pairs.py 1024
+"""
 
 import math
+import sys
+import time
 
 import numpy as np
 from rewriting import (
@@ -11,6 +16,7 @@ from rewriting import (
     convolve,
     dot,
     emit,
+    exact,
     gather,
     iota,
     maximum,
@@ -124,7 +130,7 @@ def masked_gradient(x, source):
 
 
 def right(n):
-    """Each is a signature, two programs, and perhaps options. The solver is needed for none."""
+    """Each is a signature, two programs, and perhaps options."""
     big, image = f"{n}x{n}x", f"1x{n // 16 + 6}x{n // 16 + 6}x{min(n // 8, 16)}x"
     channels, k = min(n // 8, 16), n // 4
     rows, columns, kernel = f"{n // 8}x{k}x", f"{k}x{n // 8}x", f"3x3x{channels}x{channels}x"
@@ -136,9 +142,11 @@ def right(n):
         "channels first": (
             image + "f32",
             lambda x: x.window("add", 0, padding=EDGES, **POOL),
-            lambda x: x.transpose(0, 3, 1, 2)
-            .window("add", 0, [1, 1, 3, 3], [1, 1, 2, 2], [(0, 0), (0, 0), *SAME])
-            .transpose(0, 2, 3, 1),
+            lambda x: (
+                x.transpose(0, 3, 1, 2)
+                .window("add", 0, [1, 1, 3, 3], [1, 1, 2, 2], [(0, 0), (0, 0), *SAME])
+                .transpose(0, 2, 3, 1)
+            ),
         ),
         "convolution as a dot of patches": (
             f"{image}i32 {kernel}i32",
@@ -444,20 +452,32 @@ def right(n):
         "maximum that minds NaN": (
             "8xf32 8xf32",
             maximum,
-            lambda x, y: select(compare("EQ", x, y), (x.bitcast("i32") & y.bitcast("i32")).bitcast("f32"), select((x > y) | compare("NE", x, x), x, y)),
+            lambda x, y: select(
+                compare("EQ", x, y),
+                (x.bitcast("i32") & y.bitcast("i32")).bitcast("f32"),
+                select((x > y) | compare("NE", x, x), x, y),
+            ),
         ),
-        "half arithmetic in f32": ("8xf16 8xf16", lambda x, y: x * y, lambda x, y: (x.to("f32") * y.to("f32")).to("f16")),
-        "bf16 division in f32": ("8xbf16 8xbf16", lambda x, y: x / y, lambda x, y: (x.to("f32") / y.to("f32")).to("bf16")),
+        "half arithmetic in f32": (
+            "8xf16 8xf16",
+            lambda x, y: x * y,
+            lambda x, y: (x.to("f32") * y.to("f32")).to("f16"),
+        ),
+        "bf16 division in f32": (
+            "8xbf16 8xbf16",
+            lambda x, y: x / y,
+            lambda x, y: (x.to("f32") / y.to("f32")).to("bf16"),
+        ),
         "mean without overflow": (
             "8xi32 8xi32",
             lambda x, y: wide((x.to("i64") + y.to("i64")) >> 1),
             lambda x, y: (x & y) + ((x ^ y) >> 1),
         ),
-    }  # fmt: skip
+    }
 
 
 def wrong(n):
-    big, image = f"{n}x{n}x", f"1x{n // 16 + 6}x{n // 16 + 6}x{min(n // 8, 16)}x"
+    image = f"1x{n // 16 + 6}x{n // 16 + 6}x{min(n // 8, 16)}x"
     channels, k = min(n // 8, 16), n // 4
     rows, columns, kernel = f"{n // 8}x{k}x", f"{k}x{n // 8}x", f"3x3x{channels}x{channels}x"
     return {
@@ -514,7 +534,11 @@ def wrong(n):
             lambda x: x.to(P8),
             lambda x: clamp(-128, rounded(x / 0.5) - 7, 127).to("i8"),
         ),
-        "floor of a half more": ("8xf32", lambda x: rounded(op("abs", x), "afz"), lambda x: op("floor", op("abs", x) + 0.5)),
+        "floor of a half more": (
+            "8xf32",
+            lambda x: rounded(op("abs", x), "afz"),
+            lambda x: op("floor", op("abs", x) + 0.5),
+        ),
         "requantize folded": ("8xf32", lambda x: x.to(Q8).to(OUT), lambda x: x.to(OUT)),
         "quantize after a pool": (
             image + "f32",
@@ -586,4 +610,16 @@ def wrong(n):
             lambda x, y, z: x * y + z,
             lambda x, y, z: (x.to("f64") * y.to("f64") + z.to("f64")).to("f32"),
         ),
-    }  # fmt: skip
+    }
+
+
+if __name__ == "__main__":
+    size = int(sys.argv[1])
+    for expected, pairs in (("proved", right(size)), ("differs", wrong(size))):
+        for name, (signature, first, second, *options) in pairs.items():
+            start = time.process_time()
+            verdict = exact(signature, first, second, **dict(*options)).verdict
+            print(
+                f"{time.process_time() - start:5.1f} s  {verdict:9} {name}"
+                + f" (not {expected})" * (verdict != expected)
+            )

@@ -67,7 +67,9 @@ def expression(draw, depth, element, leaves):
         return lambda xs: xs[i].to(element)
     a, b, c = (expression(draw, draw.randrange(depth), element, leaves) for _ in range(3))
     type = storage_of(element)
-    numbers = [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, 3.0, -4.0] if is_float else [0, 1, 2, 3, 4, 7, -1, -2, type.max, type.min]
+    numbers = (
+        [0.0, -0.0, 1.0, -1.0, 2.0, 0.5, 3.0, -4.0] if is_float else [0, 1, 2, 3, 4, 7, -1, -2, type.max, type.min]
+    )
     k, m = (draw.choice([n for n in numbers if is_float or n >= type.min]) for _ in range(2))
     names = ["add", "subtract", "multiply", "maximum", "minimum", "divide"]
     names += [] if is_float else ["and", "or", "xor", "remainder", "shift_left", "shift_right_arithmetic"]
@@ -238,7 +240,7 @@ def quantized_dot(draw):
     zero, other, shift = draw.randrange(-2, 2), draw.randrange(-4, 4), draw.randrange(0, 3)
     signature = [f"3x{quantized('i2', 0.5, zero)}", f"3x{quantized('i2', 0.25)}"]
     result = quantized("i8", 0.125 / 2**shift, other)
-    second = on_storage(lambda x, y: ((dot(x.to("i8") - zero, y.to("i8"), 1, 1, batch=1) << shift) + other))
+    second = on_storage(lambda x, y: (dot(x.to("i8") - zero, y.to("i8"), 1, 1, batch=1) << shift) + other)
     return Rewrite(signature, lambda x, y: dot(x, y, 1, 1, result, batch=1), second)
 
 

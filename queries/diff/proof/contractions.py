@@ -67,7 +67,7 @@ class Contracting(Tensors):
             return self.variables(shape, type)
         left, right = (self.graph.values(x, type) for x in (left, right))
         if np.isfinite(left).all() and np.isfinite(right).all():
-            is_needed = left.any((0, 1)) & right.any((0, 1))
+            is_needed = np.asarray(left.any((0, 1)) & right.any((0, 1)))
             is_needed[np.argmin(is_needed)] = True
             left, right = left[..., is_needed], right[..., is_needed]
         if left.size * shape[2] > _MOST_PRODUCTS:

@@ -140,7 +140,11 @@ class Estimates(Tables):
                 return None
             terms = [_product(a, b) for a, b in pairs]
         self.budget.spend(len(terms))
-        steps, error, most = polynomials.total(x.steps for x in terms), sum(x.error for x in terms), sum(x.most for x in terms)
+        steps, error, most = (
+            polynomials.total(x.steps for x in terms),
+            sum(x.error for x in terms),
+            sum(x.most for x in terms),
+        )
         return _rounded(Estimate(steps, terms[0].unit, error, most), type, len(terms))
 
     def nearest(self, term: Term) -> Term | None:

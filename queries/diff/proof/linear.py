@@ -100,7 +100,7 @@ class Linear:
                     yield _Sums(own, np.empty((len(own), 0), np.int32), np.array(1), value, head.type)
             elif head.function:
                 yield from self._elementwise(terms, at)
-            elif head.name == "dot" and len(at) * graph.head(graph.operand(terms[at[0]], 0)).arity < _MOST_ENTRIES:
+            elif head.name == "dot" and len(at) * graph.head(graph.operands_of(terms[at[0]])[0]).arity < _MOST_ENTRIES:
                 yield from self._dots(head, terms, at)
             elif head.name == "fold" and len(at) * head.arity < _MOST_ENTRIES:
                 leaves = self.merged(graph.operands(terms[at], head.arity))

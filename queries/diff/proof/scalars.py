@@ -11,8 +11,8 @@ from ....spec.arithmetic import float_info
 from ....spec.conversion import constant
 from ....spec.registry import traits_of
 from . import polynomials
-from .heads import IEEE, Head, applying, comparing, converting, neutral, selecting
 from .estimates import Estimates
+from .heads import IEEE, Head, applying, comparing, converting, neutral, selecting
 from .tables import slope
 from .terms import Term, bare, narrowest
 
@@ -216,13 +216,18 @@ class Scalars(Estimates):
             if on_true.name == "constant" and on_true.low:
                 return self.named("or", pred, on_false)
             return self.named("or", *sides)
-        if not type.is_integer:
-            return None
         sides = on_true, on_false
+        if not type.is_integer:
+            is_converted = on_true.name == "convert" and on_true.head and on_true.head == on_false.head
+            if is_converted and not on_true.operands[0].is_whole:
+                return self.convert(self.select(pred, on_true.operands[0], on_false.operands[0]), type)
+            return self._selected_in_table(pred, sides)
         if pred.head and pred.name == "compare" and pred.head.detail[0] == "LT" and pred.operands[0].type.is_integer:
             narrow = tuple(self.narrowed(sides))
             if pred.operands in (narrow, narrow[::-1]):
                 return self.named("minimum" if pred.operands == narrow else "maximum", *sides)
+        if found := self._selected_in_table(pred, sides):
+            return found
         one, other = (self.polynomial_of(side, type.bits) for side in sides)
         if {(): 0} in (one, other) or (one.keys() & other.keys()) - {()} or one.keys() | other.keys() == {()}:
             gap = polynomials.total([one, polynomials.scaled(other, -1)])
@@ -230,6 +235,11 @@ class Scalars(Estimates):
         narrow = tuple(self.narrowed(sides))
         bounds = min(on_true.low, on_false.low), max(on_true.high, on_false.high)
         return self.cast(self.op(selecting(narrow[0].type), [pred, *narrow], bounds), type)
+
+    def _selected_in_table(self, pred: Term, sides: Sequence[Term]) -> Term | None:
+        if not (common := self.common_table(sides)):
+            return None
+        return self.looked_up(common[1], common[0][0].low, self.select(pred, *self.narrowed(common[0])))
 
     def _convert(self, head: Head, x: Term) -> Term | None:
         source, target = x.type, head.type

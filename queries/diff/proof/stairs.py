@@ -4,7 +4,6 @@ On a piece, a term is a sum of stairs, `floor((a x + b) / c)`, within some slack
 """
 
 import math
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -110,7 +109,7 @@ class _Piece(NamedTuple):
     def _apart(self, one: Stair, other: Stair) -> tuple[int, ...] | None:
         """Where one line stays above the other, their stairs are equal just if their totals are."""
         low, high = self
-        gaps = [Fraction(one.a * x + one.b, one.c) - Fraction(other.a * x + other.b, other.c) for x in self]
+        gaps = [(one.a * x + one.b) * other.c - (other.a * x + other.b) * one.c for x in self]
         if gaps[0] * gaps[1] < 0:
             return None
         if one.total(low, high) == other.total(low, high):
@@ -123,18 +122,18 @@ class _Piece(NamedTuple):
     def ends(self, value: Sum) -> tuple[int, int]:
         """Bounds from each stair alone, and from the lines that they follow, in which much may cancel."""
         low, high = value.low, value.high
-        lines, below, above = [Fraction(0)] * 2, Fraction(0), Fraction(0)
+        common = math.lcm(*(stair.c for stair in value.stairs))
+        first = last = below = above = 0  # times `common`
         for stair, n in value.stairs.items():
             own = [n * stair.at(x) for x in self]
             low, high = low + min(own), high + max(own)
-            if len(value.stairs) > 1:
-                lines = [y + Fraction(n * (stair.a * x + stair.b), stair.c) for x, y in zip(self, lines, strict=True)]
-                lost = Fraction(-n * (stair.c - 1), stair.c)
-                below, above = below + min(lost, 0), above + max(lost, 0)
-        if len(value.stairs) > 1:
-            low = max(low, math.ceil(min(lines) + below) + value.low)
-            high = min(high, math.floor(max(lines) + above) + value.high)
-        return low, high
+            weight = n * (common // stair.c)
+            first += weight * (stair.a * self.low + stair.b)
+            last += weight * (stair.a * self.high + stair.b)
+            lost = -weight * (stair.c - 1)
+            below, above = below + min(lost, 0), above + max(lost, 0)
+        least, most = -(-(min(first, last) + below) // common), (max(first, last) + above) // common
+        return max(low, least + value.low), min(high, most + value.high)
 
     def _wrapped(self, value: Sum, term: Term) -> Sum:
         size, least = 1 << term.type.bits, term.type.min

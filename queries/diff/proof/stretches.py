@@ -75,7 +75,8 @@ def _reads_bits(term: Term) -> bool:
 def _range(term: Term, operands: list[_Range], count: int) -> _Range:
     own, traits = np.full(count, term.number + 1), traits_of(term.name)
     if term.name == "constant":
-        return _Range(*[np.broadcast_to(term.data, count)] * 2, np.ones(count, bool), own)
+        value = np.broadcast_to(term.data, count)
+        return _Range(value, value, np.ones(count, bool), own)
     if term.name == "select":
         pred, found = operands[0].is_single, operands[1].where(operands[0].low, operands[2])
         return found._replace(is_known=found.is_known & pred, alias=np.where(pred, found.alias, own))
@@ -101,8 +102,8 @@ def _range(term: Term, operands: list[_Range], count: int) -> _Range:
         is_negated = np.signbit(x.low) | (term.name == "negate")
         own = np.where(is_known, np.where(is_negated, -x.alias, x.alias), own)
     if term.name in ("maximum", "minimum"):
-        keys = [[order_key(end, term.type) for end in each[:2]] for each in operands]
+        ends = [[order_key(end, term.type) for end in each[:2]] for each in operands]
         for i, each in enumerate(operands):
-            pairs = [(keys[i], key) if term.name == "maximum" else (key, keys[i]) for key in keys[:i] + keys[i + 1 :]]
+            pairs = [(ends[i], key) if term.name == "maximum" else (key, ends[i]) for key in ends[:i] + ends[i + 1 :]]
             own = np.where(is_known & np.all([a[0] >= b[1] for a, b in pairs], axis=0), each.alias, own)
     return _Range(low, high, is_known | is_single, own)
