@@ -20,7 +20,7 @@ from .types import I32, UI32, FunctionType
 plain_form(
     """chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.bessel_i1e chlo.conj chlo.cosh chlo.digamma
     chlo.erf chlo.erf_inv chlo.erfc chlo.is_inf chlo.is_neg_inf chlo.is_pos_inf chlo.lgamma chlo.sinh chlo.square
-    chlo.tan"""
+    chlo.tan mhlo.mulhi"""
 )
 _BROADCASTING = """add and atan2 compare complex divide maximum minimum multiply next_after or polygamma power remainder
     select shift_left shift_right_arithmetic shift_right_logical subtract xor zeta"""

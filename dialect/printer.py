@@ -51,7 +51,7 @@ def _with_aliases(lines: list[str], program: Program, suffix: str) -> list[str]:
             meaning = attribute_text(program.aliases.get(name, Opaque("loc(unknown)")))
             pending.append((f"{name} = {meaning}", iter(used_by(meaning))))
     lines = definitions[:-1] + lines
-    if suffix and seen:
+    if not all(name.endswith(suffix) for name in seen):  # as they do if this is printed text
         return [_ALIAS_USE.sub(lambda use: use[0] + suffix * (use[0] in seen), line) for line in lines]
     return lines
 

@@ -25,6 +25,8 @@ _RECORDS = {
 def become_twin(op: Operation, twin: str) -> None:
     """It stays what it is where it does what its twin cannot, as with a scalar or an unranked tensor."""
     types = op.operand_types + op.result_types
+    if op.name == "mhlo.all_to_all" and "split_dimension" not in op.attributes:  # it exchanges whole operands
+        return
     if op.name.startswith("mhlo."):
         if twin in TERMINATORS or not any(isinstance(type, OpaqueType) and type != TOKEN for type in types):
             op.attributes = {key: _translated(twin, key, value) for key, value in op.attributes.items()}

@@ -153,7 +153,7 @@ def _key(member: zipfile.ZipInfo) -> str:
 
 def _members_for(role: str, archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     # macOS adds a hidden twin of each file that it zips.
-    files = [member for member in archive.infolist() if not member.is_dir() and not _key(member).startswith("._")]
+    files = [each for each in archive.infolist() if not (each.filename.endswith("/") or _key(each).startswith("._"))]
     members = [member for member in files if member.filename.endswith(".npy")]
     if files and not members:
         is_pickle = any(member.filename.endswith(".pkl") for member in files)

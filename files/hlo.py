@@ -22,7 +22,8 @@ _IN_CHLO = ("acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "sinh")
 
 def stablehlo_of(text: str) -> Any:
     """A module of the current context. An invalid program is given as text, for qreduce's verifier to explain."""
-    converted = _converted(text)
+    # XLA gives its own all_to_all the mesh axes of the wrong dialect.
+    converted = re.sub(r'"mhlo\.all_to_all".*', lambda op: op[0].replace("#stablehlo.", "#mhlo."), _converted(text))
     try:
         module = ir.Module.parse(converted)
     except ir.MLIRError:
@@ -42,6 +43,9 @@ def stablehlo_of(text: str) -> Any:
         if values is not None:
             _replace(op.results, values)
             op.erase()
+    for op in list(_inner_first(module.operation)):
+        if op.name == "mhlo.async_start" and not list(op.result.uses):
+            op.erase()
     return module
 
 
@@ -49,6 +53,8 @@ def _converted(text: str) -> str:
     text = _DOTS.sub(_without_dots, text) if "..." in text else text
     if not _COMPUTATION.search(text) and len(text.strip().splitlines()) > 1:
         text = f"ENTRY main {{ {text}\n}}"
+    if _COMPUTATION.search(text) and "HloModule" not in text:
+        text = f"HloModule pasted {text}"
     try:
         proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
         return str(_jax.mlir.xla_computation_to_mlir_module(_hlo.XlaComputation(proto)))
@@ -128,15 +134,53 @@ def _top_k(op: Any) -> list[Any] | None:
     return list(chlo.top_k(op.operands[0], op.attributes["k"])) if is_largest else None
 
 
+def _async_done(op: Any) -> list[Any] | None:
+    """XLA makes a function of the work that was started, and here it is called."""
+    start = op.operands[0].owner
+    if getattr(start, "name", None) != "mhlo.async_start":
+        return None
+    callee = {"callee": start.attributes["called_computation"]}
+    return list(ir.Operation.create("func.call", list(op.results.types), list(start.operands), callee).results)
+
+
+def _all_to_all(op: Any) -> list[Any] | None:
+    """Without axes, operand i goes to member i of the group. That is a split of the operands' stack."""
+    if "split_dimension" in op.attributes or len({str(value.type) for value in op.operands}) != 1:
+        return None
+    type, count = op.operands[0].type, len(op.operands)
+    row = ir.RankedTensorType.get([1, *type.shape], type.element_type)
+    stack = stablehlo.concatenate([stablehlo.reshape(row, value) for value in op.operands], 0)
+    attributes = {key: op.attributes[key] for key in ("replica_groups", "channel_handle") if key in op.attributes}
+    for key, number in {"split_dimension": 0, "concat_dimension": 0, "split_count": count}.items():
+        attributes[key] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), number)
+    mixed = ir.Operation.create(op.name, [stack.type], [stack], attributes).result
+    rank = type.rank
+    rows = [stablehlo.slice(mixed, [i] + [0] * rank, [i + 1, *type.shape], [1] * (rank + 1)) for i in range(count)]
+    return [stablehlo.reshape(type, value) for value in rows]
+
+
+def _dot(op: Any) -> list[Any] | None:
+    """Only a dot_general has an algorithm."""
+    if "algorithm" not in op.attributes:
+        return None
+    axes = f"lhs_contracting_dimensions = [{op.operands[0].type.rank - 1}], rhs_contracting_dimensions = [0]"
+    attributes = {"dot_dimension_numbers": ir.Attribute.parse(f"#stablehlo.dot<{axes}>")}
+    attributes["algorithm"] = op.attributes["algorithm"]
+    return [ir.Operation.create("stablehlo.dot_general", [op.result.type], list(op.operands), attributes).result]
+
+
 def _in_chlo(op: Any) -> list[Any]:
     return [getattr(chlo, op.name.removeprefix("mhlo."))(op.operands[0])]
 
 
 _REWRITES: dict[str, Callable[[Any], list[Any] | None]] = {
     "stablehlo.custom_call": _custom_call,
+    "stablehlo.dot": _dot,
     "mhlo.fusion": _fusion,
     "mhlo.bitcast": _bitcast,
     "mhlo.topk": _top_k,
+    "mhlo.async_done": _async_done,
+    "mhlo.all_to_all": _all_to_all,
     **dict.fromkeys(("mhlo.copy", "mhlo.add_dependency", "mhlo.domain"), lambda op: [op.operands[0]]),
     **{f"mhlo.{name}": _in_chlo for name in _IN_CHLO},
 }

@@ -13,6 +13,7 @@ from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 
 from ..dialect.errors import InputError
 from ..dialect.limits import GIB
+from ..dialect.source import Source
 from .hlo import stablehlo_of
 from .programs import REFUSED
 
@@ -36,8 +37,15 @@ def serve() -> None:
 def translated(data: bytes, *, is_hlo: bool) -> str:
     with context() as made:
         made.allow_unregistered_dialects = True
-        module = stablehlo_of(data.decode()) if is_hlo else _from_bytecode(data, made)
-        return module if isinstance(module, str) else str(module.operation.get_asm(enable_debug_info=True))
+        modules = map(stablehlo_of, _parts(data.decode())) if is_hlo else [_from_bytecode(data, made)]
+        texts = [each if isinstance(each, str) else each.operation.get_asm(enable_debug_info=True) for each in modules]
+    return "\n// -----\n".join(texts)
+
+
+def _parts(text: str) -> list[str]:
+    """The modules of a lit test, each on the lines that it has in the file."""
+    parts = ["\n" * text.count("\n", 0, start) + text[start:end] for start, end in Source(text, "").sections()]
+    return [part for part in parts if re.sub(r"//.*", "", part).strip()] or [text]
 
 
 def context() -> Any:

@@ -31,6 +31,7 @@ def program(literal, type):
         ("[1, // one\n 2]", "2xi8", np.int8([1, 2])),
         # Just above the tie between 2^24 and 2^24 + 2^17; rounding through f32 would give the lower one.
         ("16842753.0", "bf16", np.uint16(0x4B81).view(SCALAR_TYPES["bf16"].dtype)),
+        ("[6.0e-39, 8.0e-39, 9.0e-39]", "3xf8E8M0FNU", np.uint8([0, 0, 1]).view(SCALAR_TYPES["f8E8M0FNU"].dtype)),
         ("[0.0, 1.0]", "2xf8E8M0FNU", np.uint8([0, 127]).view(SCALAR_TYPES["f8E8M0FNU"].dtype)),
     ],
 )

@@ -83,6 +83,10 @@ def test_an_mhlo_op_is_its_twin():
     assert errors(old.replace("dense<0> : tensor<1x", "dense<3> : tensor<1x")) == ["reduce_c4"]
 
 
+def test_a_twin_in_chlo_keeps_mhlos_syntax():
+    assert qreduce.run(f"%r = mhlo.mulhi %a, %a : {V}", [2**16, 2**17, 1])[0].tolist() == [1, 4, 0]
+
+
 @pytest.mark.parametrize("direction", ["#mhlo<comparison_direction LT>", '"LT"'])
 def test_mhlos_enums(direction):
     op = f'"mhlo.compare"(%0, %1) {{comparison_direction = {direction}}}'
@@ -98,7 +102,12 @@ def test_mhlos_own_spelling_of_a_random_algorithm():
 
 
 @pytest.mark.parametrize(
-    ("op", "signature"), [('"mhlo.copy"(%0)', "2xf32 -> 2xf32"), ('"mhlo.abs"(%0)', "*xf32 -> *xf32")]
+    ("op", "signature"),
+    [
+        ('"mhlo.copy"(%0)', "2xf32 -> 2xf32"),
+        ('"mhlo.abs"(%0)', "*xf32 -> *xf32"),
+        ('"mhlo.all_to_all"(%0, %1) {replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}', "i8 i8 -> i8 i8"),
+    ],
 )
 def test_what_has_no_twin_is_unchecked(op, signature):
     assert [found.label for found in qreduce.verify(program(op, signature))] == ["unchecked-op"]

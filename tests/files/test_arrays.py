@@ -119,6 +119,7 @@ UNREADABLE = {
     "x.npz: it is truncated or corrupt": saved(np.savez, X)[:-30],
     "Bad CRC": saved(np.savez, X).replace(X.tobytes(), X[::-1].tobytes()),
     "encrypted": encrypted(saved(np.savez, X)),
+    "holds no .npy array": zipped({"a": b""}).replace(b"aPK\x05\x06", b"\0PK\x05\x06"),  # a member with no name
     "not compressed as NumPy does it": zipped({"a.npy": saved(np.save, X)}, zipfile.ZIP_BZIP2),
     "'weights' beside arg0": saved(np.savez, arg0=X, weights=X),
     "no arg1, though it has arg0, arg2": saved(np.savez, arg0=X, arg2=X),

@@ -117,6 +117,43 @@ def test_bare_instructions_and_the_grid():
     assert qreduce.run(text)[0].tolist() == [0, 1, 2]
 
 
+def test_pasted_computations_need_no_header():
+    text = """%twice (a: s8[]) -> s8[] {\n %a = s8[] parameter(0)\n ROOT %b = s8[] add(s8[] %a, s8[] %a)\n}
+    ENTRY %main (p: s8[]) -> s8[] {\n %p = s8[] parameter(0)\n ROOT %r = s8[] call(%p), to_apply=%twice\n}"""
+    assert qreduce.run(from_hlo(text), 4)[0] == 8
+
+
+def test_a_lit_test_holds_several_modules():
+    first = f"// RUN: tool %s\n// -----\n{HLO % 'ROOT r = f32[2,3] negate(x)'}\n// -----\n"
+    assert qreduce.parse(from_hlo(first + HLO % "ROOT r = f32[2,3] abs(x)")).functions == ["main", "main"]
+    with pytest.raises(qreduce.InputError, match="line 12,"):
+        from_hlo(first + HLO % "ROOT r = f32[2,3] abs(nope)")
+
+
+def test_a_dot_keeps_its_algorithm():
+    dot = "dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={0}, algorithm=dot_bf16_bf16_f32"
+    text = from_hlo(HLO % f"y = f32[3] constant({{0, 1.001, 0}})\n ROOT r = f32[2] {dot}")
+    assert qreduce.run(text, X)[0].tolist() == [1, 4]
+
+
+def test_started_work_is_done():
+    text = from_hlo(HLO % "s = (f32[2,3], f32[2,3], u32[]) copy-start(x)\n ROOT r = f32[2,3] copy-done(s)")
+    np.testing.assert_array_equal(qreduce.run(text, X)[0], X)
+
+
+def test_an_all_to_all_of_whole_operands():
+    text = """HloModule m, replica_count=2\nENTRY e { a = s8[1] parameter(0)\n b = s8[1] parameter(1)
+      ROOT r = (s8[1], s8[1]) all-to-all(a, b), replica_groups={{0,1}} }"""
+    first, second = qreduce.run(from_hlo(text), [[1], [2]], [[10], [20]])
+    assert (first.tolist(), second.tolist()) == ([[1], [10]], [[2], [20]])
+
+
+def test_an_all_to_all_along_a_mesh_as_xla_compiles_it():
+    text = """HloModule m, num_partitions=2\nENTRY e { a = s8[1] parameter(0)\n b = s8[1] parameter(1)
+      ROOT r = (s8[1], s8[1]) all-to-all(a, b), channel_id=1, replica_groups=mesh['x'=2] {'x'} }"""
+    assert qreduce.run(from_hlo(text), [[1], [2]], [[10], [20]])[0].tolist() == [[1], [10]]
+
+
 def test_a_fault_in_hlo_has_its_place():
     with pytest.raises(qreduce.InputError, match=r"line 4, column \d+: .*nope"):
         from_hlo(HLO % "ROOT r = f32[2,3] negate(nope)")

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from robustness.mutations import exercise, mutated
+from robustness.other_formats import array_files, damaged_arrays, exercise_arrays
 from support import ROOT, errors, fold
 
 import qreduce
@@ -19,6 +20,18 @@ def test_mutated_examples():
     texts = [mutated(chance.choice(SEEDS), chance.choice(SEEDS), chance) for _ in range(1000)]
     outcomes = collections.Counter(map(exercise, texts))
     assert outcomes["ran"] > 50 and outcomes["refused"] > 50
+
+
+def test_mutated_text_of_other_dialects():
+    chance, seeds = random.Random(0), (ROOT / "tests/dialect/other_dialects.mlir").read_text("utf-8").split("// -----")
+    outcomes = collections.Counter(exercise(mutated(*chance.sample(seeds, 2), chance)) for _ in range(200))
+    assert outcomes["verified"] > 20 and outcomes["refused"] > 20
+
+
+def test_damaged_arrays():
+    chance, seeds = random.Random(0), array_files()
+    outcomes = collections.Counter(exercise_arrays(damaged_arrays(*chance.sample(seeds, 2), chance)) for _ in range(300))
+    assert outcomes["read"] > 5 and outcomes["refused"] > 100
 
 
 @given(st.sampled_from(SEEDS), st.integers(0, 1000), st.text(max_size=10))
@@ -58,6 +71,10 @@ FINDINGS = {
         f'"builtin.modul"() ({{ {function("")} }}) : () -> ()',
         "unknown-op",
     ),
+    "an op beside a module, which was a program of its own": (
+        f"%c = stablehlo.constant dense<1> : tensor<i8>\nmodule {{ {function('')} }}",
+        "misplaced-op",
+    ),
     "attribute aliases that double": (doubling("#", "[1]", "[_, _]"), "syntax"),
     "type aliases that double": (doubling("!", "tuple<>", "tuple<_, _>"), "syntax"),
     "a million results in a few bytes": (function("%r:1000000 = other.op"), "syntax"),
@@ -78,6 +95,11 @@ def test_findings(name):
 def test_an_undefined_value_keeps_its_name_when_printed_again():
     printed = str(qreduce.parse(function('"other.op"(%x) : (i8) -> ()')))
     assert str(qreduce.parse(printed)) == printed
+
+
+def test_several_programs_keep_their_aliases_when_printed_again():
+    module = 'module { func.func @f() { return loc(#here) } }\n'
+    assert exercise(f'#here = loc("a.py":1:2)\n{module}{module}') == "ran"
 
 
 def test_values_outside_functions_keep_their_uses_when_printed():
