@@ -30,7 +30,9 @@ def test_mutated_text_of_other_dialects():
 
 def test_damaged_arrays():
     chance, seeds = random.Random(0), array_files()
-    outcomes = collections.Counter(exercise_arrays(damaged_arrays(*chance.sample(seeds, 2), chance)) for _ in range(300))
+    outcomes = collections.Counter(
+        exercise_arrays(damaged_arrays(*chance.sample(seeds, 2), chance)) for _ in range(300)
+    )
     assert outcomes["read"] > 5 and outcomes["refused"] > 100
 
 
@@ -98,7 +100,7 @@ def test_an_undefined_value_keeps_its_name_when_printed_again():
 
 
 def test_several_programs_keep_their_aliases_when_printed_again():
-    module = 'module { func.func @f() { return loc(#here) } }\n'
+    module = "module { func.func @f() { return loc(#here) } }\n"
     assert exercise(f'#here = loc("a.py":1:2)\n{module}{module}') == "ran"
 
 
