@@ -53,7 +53,8 @@ class Server(LanguageServer):
         self._on(types.SHUTDOWN, self._shut_down)
 
     def _on(self, method: str, handle: Callable[[Any], object], options: object = None) -> None:
-        self.feature(method, options)(no_garbage_collection()(handle))
+        # pygls goes by a handler's signature and sets attributes on it, so it gets a plain function.
+        self.feature(method, options)(no_garbage_collection()(lambda params: handle(params)))
 
     def _open(self, params: types.DidOpenTextDocumentParams) -> None:
         file, encoding = params.text_document, self.workspace.position_encoding or "utf-16"
