@@ -15,6 +15,7 @@ from ..spec.process_grid import DeclaredGrid, Grid
 from ..spec.quantized_type import quantized_type_violations
 from .instructions import Instruction
 from .memory import bytes_of
+from .working_space import working_bytes
 
 _MOST_REMEMBERED = 16
 
@@ -23,8 +24,8 @@ def checked_op(instruction: Instruction, operands: Sequence[Datum], grid: Grid) 
     return checked_op_and_size(instruction, operands, grid)[0]
 
 
-def checked_op_and_size(instruction: Instruction, operands: Sequence[Datum], grid: Grid) -> tuple[Op, int]:
-    """The op with the sizes and the grid of this run, whose constraints all hold, and the bytes of its results."""
+def checked_op_and_size(instruction: Instruction, operands: Sequence[Datum], grid: Grid) -> tuple[Op, int, int]:
+    """The op with the sizes and the grid of this run, whose constraints all hold; its `size` and its `working`."""
     key = grid, *[getattr(operand, "shape", None) for operand in operands]
     if known := instruction.checked.get(key):
         return known
@@ -34,10 +35,10 @@ def checked_op_and_size(instruction: Instruction, operands: Sequence[Datum], gri
     tensors = [type for type in op.result_types if isinstance(type, TensorType)]
     for type, shape in zip(tensors, op.result_shapes(), strict=False):
         _require_a_scale_for_each_slice(type, shape, op)
-    size = sum(map(bytes_of, map(TensorType.with_shape, tensors, op.result_shapes())))
+    known = op, sum(map(bytes_of, map(TensorType.with_shape, tensors, op.result_shapes()))), working_bytes(op)
     if not op.reads_operand_values and len(instruction.checked) < _MOST_REMEMBERED:
-        instruction.checked[key] = op, size
-    return op, size
+        instruction.checked[key] = known
+    return known
 
 
 def _require_a_scale_for_each_slice(type: Type, shape: Shape, op: Op) -> None:

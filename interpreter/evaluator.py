@@ -123,15 +123,16 @@ class Frame:
             constants, instructions = self.plan.shortcut(region)
             values.update(constants)
         for instruction in instructions:
-            op, size = instruction.op, instruction.size
+            op, size, working = instruction.op, instruction.size, instruction.working
             operands = [values[operand] for operand in instruction.operands]
             for value in instruction.handed_over:
                 del values[value]
             try:
                 if instruction.is_deferred:
-                    op, size = checked_op_and_size(instruction, operands, self.grid)
-                if self.memory.in_use + size > self.options.limits.memory:
+                    op, size, working = checked_op_and_size(instruction, operands, self.grid)
+                if self.memory.in_use + size + working > self.options.limits.memory:
                     self.memory.reserve(size)
+                    self.memory.reserve_working_space(size + working)
                 if instruction.is_simple:
                     results = instruction.kernel(op, operands, self) if uses_kernels else op.evaluate(operands, self)
                 elif isinstance(op, Control):

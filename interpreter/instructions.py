@@ -10,6 +10,7 @@ from ..spec.collective import Collective
 from ..spec.op import Control, Op
 from .kernels.registry import Kernel, kernel_of
 from .memory import bytes_of
+from .working_space import working_bytes
 
 
 @dataclass(slots=True, eq=False)
@@ -22,7 +23,8 @@ class Instruction:
     is_deferred: bool  # some of its constraints can be checked only when it runs
     is_simple: bool  # it neither runs other ops on whole tensors nor waits for other processes
     size: int  # the bytes of its results, unless it is deferred
-    checked: dict[Any, tuple[Op, int]] = field(default_factory=dict)  # op and size at run time, by shapes and grid
+    working: int  # and those of its working space
+    checked: dict[Any, tuple[Op, int, int]] = field(default_factory=dict)  # those at run time, by shapes and grid
     last_uses: Sequence[Value] = ()  # the values that nothing reads after this op
     handed_over: Sequence[Value] = ()  # such operands, if the frame lets go of them before the op starts
     skipped: Sequence[Op] = ()  # constants and calls that have no instruction, and are done when this one is
@@ -36,7 +38,8 @@ def instruction_of(op: Op) -> Instruction:
     is_deferred = not has_sizes or op.reads_operand_values or op.reads_the_grid or isinstance(op, Collective)
     size = 0 if is_deferred else sum(map(bytes_of, op.result_types))
     values = operation.operands, operation.results, values_used_by(operation)[len(operation.operands) :]
-    return Instruction(op, kernel_of(op), *values, is_deferred, not isinstance(op, Control | Collective), size)
+    is_simple, working = not isinstance(op, Control | Collective), 0 if is_deferred else working_bytes(op)
+    return Instruction(op, kernel_of(op), *values, is_deferred, is_simple, size, working)
 
 
 def with_lifetimes(instructions: Sequence[Instruction], returned: Sequence[Value]) -> list[Instruction]:

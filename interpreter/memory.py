@@ -12,7 +12,7 @@ from ..spec.execution import Datum
 
 MOST_AXES = 32  # NumPy broadcasts no more
 SMALL = 1 << 12  # results below this many bytes are not worth the bookkeeping
-WORKING_SPACE = "its working space"
+TILES = 1 << 20  # bytes of working space that are not counted, as the tiles of any kernel take as many
 OUT_OF_MEMORY = "the machine has no more memory; a lower --max-memory refuses such a job before it starts"
 
 
@@ -41,6 +41,11 @@ class Memory:
 
     def reserve(self, size: int, what: str = "its result") -> None:
         self.limits.require_memory(size, what, self.in_use)
+
+    def reserve_working_space(self, size: int) -> None:
+        """`size` includes the results that the op has yet to make."""
+        if size > TILES:
+            self.reserve(size, "its result, with its working space,")
 
     def hold(self, values: Sequence[Datum]) -> None:
         """Count the values' memory for as long as anything refers to it."""

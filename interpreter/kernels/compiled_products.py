@@ -9,7 +9,6 @@ from ...spec.companions.contraction import Contraction
 from ...spec.companions.convolution import Convolution
 from ...spec.conversion import convert
 from ..context import Context
-from ..memory import WORKING_SPACE
 from ..native import engine as native
 from ..native.nests import Combining
 from .compiled import plain_op
@@ -23,7 +22,7 @@ def compiled_sums(op: Contraction, lhs: Array, rhs: Array, type: ScalarType, fra
     size = math.prod(op.sums_shape)
     if type.kind == "complex" or lhs.dtype == bool or not native.may_compile(frame, size * op.terms):
         return None
-    frame.memory.reserve((size + 2 * lhs.size + 2 * rhs.size) * type.dtype.itemsize, WORKING_SPACE)
+    frame.memory.reserve_working_space((size + 2 * lhs.size + 2 * rhs.size) * type.dtype.itemsize)
     lhs, rhs = (convert(x, TYPE_OF_DTYPE[x.dtype], type) for x in (lhs, rhs))
     if (factors := factors_of(op, lhs, rhs, frame.memory)) is None:
         return None

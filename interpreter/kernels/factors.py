@@ -9,7 +9,7 @@ from ...dialect.types import Array
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.convolution import Convolution
 from ...spec.windows import WindowAxis, dilated, pad, sliced
-from ..memory import MOST_AXES, WORKING_SPACE, Memory
+from ..memory import MOST_AXES, Memory
 from .tiling import TILE, contiguous, sliding
 
 
@@ -51,7 +51,7 @@ def factors_of(op: Contraction, lhs: Array, rhs: Array, memory: Memory) -> Facto
     size = len(lhs) * math.prod(extents) * lhs.shape[-1]
     if op.batch_group_count > 1 or size > 4 * lhs.size + TILE or 2 * lhs.ndim >= MOST_AXES:
         return None
-    memory.reserve(size * lhs.itemsize, WORKING_SPACE)
+    memory.reserve_working_space(size * lhs.itemsize)
     rows = zip(op.window, extents, lhs.shape[1:-1], strict=True)
     padding = [(axis.low, e - axis.low - dilated(n, axis.base_dilation), axis.base_dilation - 1) for axis, e, n in rows]
     low, high, interior = zip((0, 0, 0), *padding, (0, 0, 0), strict=True)

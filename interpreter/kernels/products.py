@@ -18,7 +18,6 @@ from ...spec.op import Op
 from ...spec.schedules import Schedule
 from ..context import Context
 from ..formulas import Term
-from ..memory import WORKING_SPACE
 from .blas import multiply_blocks, working_bytes
 from .compiled_products import compiled_sums
 from .factors import empty_sums, factors_of
@@ -81,7 +80,7 @@ def _sum_of_integers(op: Contraction, lhs: Array, rhs: Array, frame: Context) ->
 
 def _converted(op: Contraction, lhs: Array, rhs: Array, type: ScalarType, frame: Context) -> tuple[Array, Array]:
     """Both factors whole. There must be room for a rearranged copy too, and for the sums and their terms."""
-    frame.memory.reserve(2 * (math.prod(op.sums_shape) + lhs.size + rhs.size) * type.dtype.itemsize, WORKING_SPACE)
+    frame.memory.reserve_working_space(2 * (math.prod(op.sums_shape) + lhs.size + rhs.size) * type.dtype.itemsize)
     return convert(lhs, TYPE_OF_DTYPE[lhs.dtype], type), convert(rhs, TYPE_OF_DTYPE[rhs.dtype], type)
 
 
@@ -102,7 +101,7 @@ def _by_blas(
             place[...] = convert(total.astype(summed.dtype) if summed.is_integer else total + 0.0, summed, result)
 
     size = math.prod(op.sums_shape) * result.dtype.itemsize
-    frame.memory.reserve(size + working_bytes(factors, wide), WORKING_SPACE)
+    frame.memory.reserve_working_space(size + working_bytes(factors, wide))
     multiply_blocks(factors, out := empty_sums(op, result.dtype), finish, read, wide, most)
     return op.arranged(out)
 

@@ -74,6 +74,8 @@ def _apply(
 
     reached = [slice(update_shape[columns[axis]] if axis in columns else None) for axis in range(len(shape))]
     views = [sliced(result, reached).transpose([*row_axes, *columns]) for result in results]
+    frame.memory.hold(results)
+    frame.memory.reserve_working_space(sum(2 * view.nbytes for view in views if not view.flags.c_contiguous))
     tables = [contiguous(view).reshape(-1, width) for view in views]
     arranged = [x.transpose([*row_dims, *columns.values()])[None] for x, _ in updates]
     rows = arranged[0].shape[: 1 + len(row_dims)]

@@ -35,9 +35,8 @@ def select_and_scatter(op: SelectAndScatter, operands: Sequence[Array], frame: C
     if not operand.size:
         return empty_results(operand.shape, op.accumulators)
     (combiner,), ((_, conversion),) = combiners_of(op.scatter, frame), sources_of(op, [source])
-    frame.memory.reserve(
-        4 * source.size + operand.size * op.accumulators[0].dtype.itemsize, "its result, with the selected places,"
-    )
+    each = 6 if type(frame.schedule) is Sequential else 48  # bytes for a selected place, and to sort the places
+    frame.memory.reserve_working_space(each * source.size + operand.size * op.accumulators[0].dtype.itemsize)
     size = math.prod(map(min, op.window_dimensions, operand.shape))  # padding is never visited
     frame.admit_windows(size, source.size, operand.size)
     targets, init = _selected(op, operand, source.shape, frame), conversion(init_value)

@@ -213,3 +213,37 @@ def test_an_error_on_any_thread_reaches_the_caller():
 def test_threads_keep_the_order_and_numpys_error_state():
     with np.errstate(all="ignore"):
         assert tiling.each(lambda n: n / np.float32(0), [1, -1] * 500, 1 << 40) == [np.inf, -np.inf] * 500
+
+
+SQUARE = 512, 512
+GATHERED = "collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 2"
+COLUMNS = {"update_window_dims": [0], "inserted_window_dims": [1], "scatter_dims_to_operand_dims": [1]}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Call("sort", [(SQUARE, "f32")], [predicate("LT", "f32")], "", [(SQUARE, "f32")]),
+        Call("cholesky", [(SQUARE, "f32")], [], "", [(SQUARE, "f32")]),
+        Call("bitcast_convert", [((*SQUARE, 4), "i8")], [], "", [(SQUARE, "i32")]),
+        Call("iota", [], [], "iota_dimension = 0 : i64", [((1 << 18,), "bf16")]),
+        Call(
+            "gather",
+            [((100,), "i8"), (SQUARE, "i8")],
+            [],
+            f"dimension_numbers = #stablehlo.gather<{GATHERED}>, slice_sizes = array<i64: 1>",
+            [(SQUARE, "i8")],
+        ),
+        scatter_call(
+            SQUARE, ((4, 1), "i32"), (512, 4), ["f32"], ["f32"], binary("add", "f32"), **COLUMNS, index_vector_dim=1
+        ),
+    ],
+    ids=lambda call: call.name,
+)
+def test_working_space_counts_against_the_memory_limit(call):
+    module, arguments = qreduce.parse(str(call)), [np.ones(shape, storage_of(e).dtype) for shape, e in call.operands]
+    _, peak = allocated(lambda: qreduce.run(module, *arguments))
+    peak += sum(x.nbytes for x in arguments)
+    with pytest.raises(LimitExceeded, match=f"{call.name}: its result, with its working space, needs .* --max-memory"):
+        qreduce.run(module, *arguments, limits=Limits(memory=int(0.9 * peak)))
+    qreduce.run(module, *arguments, limits=Limits(memory=5 * peak))
