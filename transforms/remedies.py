@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from ..analysis.regions.reducers import Reducer, identity_of
 from ..analysis.regions.scalar_programs import scalar_program
 from ..dialect.attributes import Dense, Symbol
 from ..dialect.diagnostics import Diagnostic, Edit, Fix
-from ..dialect.errors import TextError
-from ..dialect.lexer import Lexer
-from ..dialect.limits import Limits
 from ..dialect.patterns import NAME
+from ..dialect.places import Part, parts_of
 from ..dialect.printer import attribute_text
 from ..dialect.program import Function, Operation, Program, Value
 from ..dialect.types import SCALAR_TYPES, Array, ElementType, QuantizedType, TensorType, Type, scalar_tensor
@@ -29,21 +26,12 @@ from ..spec.process_grid import UNKNOWN_GRID
 from ..spec.registry import op_class
 from ..verifier.lints.hazard import INIT, OVERFLOW
 
-_NO_LIMITS = Limits(nesting=1 << 30)  # the text has been read before
 _MOST_WIDENED = 16  # values; a fix that rewrites a whole model helps nobody
 _COMMENT_TO_LINE_END = re.compile(r"[ \t]*+(?://[^\n]*+)?(?=\n)")
 
 
 class _NoRemedy(Exception):
     """The op or a use of it is not of a form that an edit is known for."""
-
-
-class _Token(NamedTuple):
-    kind: str
-    value: object
-    start: int
-    end: int
-    depth: int  # of the brackets that are open after it
 
 
 class Remedies:
@@ -102,20 +90,20 @@ class Remedies:
         return Fix(f"Start {', and '.join(starts)}", tuple(edits), changes_values=True)
 
     def _rewritten(self, constant: Operation, value: Array, element: ElementType) -> Edit:
-        tokens = [token for token in self._tokens(constant) if token.kind != "LOCATION"]
-        literals = [token for token in tokens if token.kind == "TENSOR_LITERAL"]
+        parts = [part for part in parts_of(self.program, constant) if part.kind != "LOCATION"]
+        literals = [part for part in parts if part.kind == "TENSOR_LITERAL"]
         if len(literals) == 1 and element.kind != "quantized":
             return Edit(literals[0].start, literals[0].end, _literal_text(value, element))
-        return Edit(constant.offset, tokens[-1].end, _constant_text(value, element))
+        return Edit(constant.offset, parts[-1].end, _constant_text(value, element))
 
     def _wider_accumulator(self, op: Op, function: Function, wider: ElementType, *, keeps_result: bool) -> Fix:
         """A sum that stalls is converted back. One that overflows would do so again, so its uses must widen."""
         fold, operation = fold_of(op), op.operation
         if not fold or len(operation.results) != 1:
             raise _NoRemedy
-        result, tokens = operation.results[0], self._tokens(operation)
+        result, parts = operation.results[0], parts_of(self.program, operation)
         narrow = _tensor(result.type)
-        signature = _signature(tokens, len(operation.operands) + 1)
+        signature = _signature(parts, len(operation.operands) + 1)
         edits = [_retyped(signature[-1], wider)]
         if fold.region:
             # select_and_scatter's source must keep the operand's type, so it is left to the op to promote it.
@@ -124,13 +112,13 @@ class Remedies:
                 if _tensor(operation.operand_types[position]).element == narrow.element:  # or it is promoted already
                     edits += self._converted(operation, position, "term" if position in fold.terms else "start", wider)
                     edits.append(_retyped(signature[position], wider))
-            start, scalar = _end_of_region(tokens, max(select)) if select else 0, scalar_tensor(narrow.element)
-            inner = [token for token in tokens if token.start > start and token not in signature]
-            edits += [_retyped(token, wider) for token in inner if token.kind == "TYPE" and token.value == scalar]
+            start, scalar = _end_of_region(parts, max(select)) if select else 0, scalar_tensor(narrow.element)
+            inner = [part for part in parts if part.start > start and part not in signature]
+            edits += [_retyped(part, wider) for part in inner if part.kind == "TYPE" and part.value == scalar]
         if keeps_result:
             name = self._fresh_name(result, "wide")
             cast = _cast_text(result.name.removesuffix("#0"), name, replace(narrow, element=wider), narrow)
-            edits += [self._renamed(result.offset, name), self._below(operation, tokens[-1].end, cast)]
+            edits += [self._renamed(result.offset, name), self._below(operation, parts[-1].end, cast)]
         else:
             edits += self._wider_uses(result, function, wider)
         return Fix(f"Accumulate in {wider}", tuple(edits), changes_values=True)
@@ -147,26 +135,26 @@ class Remedies:
         if len(wide) > _MOST_WIDENED:
             raise _NoRemedy
         for user in users:
-            kind, tokens = op_class(user), self._tokens(user)
+            kind, parts = op_class(user), parts_of(self.program, user)
             positions = [position for position, operand in enumerate(user.operands) if operand in wide]
             if _follows_its_operands(user):
                 for position, type in enumerate(user.operand_types):
                     if position not in positions and _tensor(type).element == narrow:
                         yield from self._converted(user, position, f"operand{position}", wider)
-                types = [token for token in tokens if token.kind == "TYPE" and isinstance(token.value, TensorType)]
-                yield from (_retyped(token, wider) for token in types if _tensor(token.value).element == narrow)
+                types = [part for part in parts if part.kind == "TYPE" and isinstance(part.value, TensorType)]
+                yield from (_retyped(part, wider) for part in types if _tensor(part.value).element == narrow)
             elif kind and kind.traits.is_cast:
-                yield _retyped(_signature(tokens, 2)[0], wider)
+                yield _retyped(_signature(parts, 2)[0], wider)
             elif not function.body or user is not function.body.terminator or function.name in self._called:
                 raise _NoRemedy
             elif not self.program.is_fragment:
-                lists = _signature(tokens, len(user.operands)), self._declared_results(function)
+                lists = _signature(parts, len(user.operands)), self._declared_results(function)
                 yield from (_retyped(types[position], wider) for types in lists for position in positions)
 
-    def _declared_results(self, function: Function) -> list[_Token]:
-        head = self._tokens(function.operation, until="REGION_START")
-        arrow = next((i for i, token in enumerate(head) if token.kind == "ARROW" and not token.depth), len(head))
-        types = [token for token in head[arrow:] if token.kind == "TYPE" and token.depth <= 1]
+    def _declared_results(self, function: Function) -> list[Part]:
+        head = parts_of(self.program, function.operation, until="REGION_START")
+        arrow = next((i for i, part in enumerate(head) if part.kind == "ARROW" and not part.depth), len(head))
+        types = [part for part in head[arrow:] if part.kind == "TYPE" and part.depth <= 1]
         if len(types) < len(function.type.outputs):
             raise _NoRemedy
         return types
@@ -175,23 +163,6 @@ class Remedies:
         name, type = self._fresh_name(operation.results[0], role), _tensor(operation.operand_types[position])
         cast = _cast_text(name, operation.operands[position].name, type, replace(type, element=wider))
         return [self._above(operation, cast), self._renamed(operation.operand_offsets[position], name)]
-
-    def _tokens(self, operation: Operation, until: str = "") -> list[_Token]:
-        """From its name to its end."""
-        lexer = Lexer(self.text, operation.offset, len(self.text), _NO_LIMITS)
-        lexer.aliases.defined = self.program.aliases
-        tokens: list[_Token] = []
-        try:
-            for token in lexer.tokens(joins_signatures=False):
-                is_outside = bool(tokens) and not tokens[-1].depth
-                ends = token.type in ("RESULTS", "OP", "QUOTED_OP", "RBRACE", "ALIAS_DEFINITION")
-                if token.type == until or (is_outside and ends):
-                    break
-                start, depth = token.start_pos or 0, len(lexer.open_brackets)
-                tokens.append(_Token(token.type, token.value, start, lexer.position, depth))
-        except TextError:
-            raise _NoRemedy from None
-        return tokens
 
     @cached_property
     def _names(self) -> set[str]:
@@ -251,22 +222,22 @@ def _tensor(type: object) -> TensorType:
     return type
 
 
-def _signature(tokens: Sequence[_Token], count: int) -> list[_Token]:
+def _signature(parts: Sequence[Part], count: int) -> list[Part]:
     """The types after the op's own colon."""
-    colons = [i for i, token in enumerate(tokens) if token.kind == "COLON" and not token.depth]
-    after = tokens[colons[0] + 1 :] if colons else ()
-    types = [token for token in itertools.takewhile(lambda token: token.kind != "WORD", after) if token.kind == "TYPE"]
+    colons = [i for i, part in enumerate(parts) if part.kind == "COLON" and not part.depth]
+    after = parts[colons[0] + 1 :] if colons else ()
+    types = [part for part in itertools.takewhile(lambda part: part.kind != "WORD", after) if part.kind == "TYPE"]
     if len(types) != count:
         raise _NoRemedy
     return types
 
 
-def _end_of_region(tokens: Sequence[_Token], inside: int) -> int:
-    return next(token.start for token in tokens if token.start > inside and token.kind == "RBRACE" and token.depth <= 1)
+def _end_of_region(parts: Sequence[Part], inside: int) -> int:
+    return next(part.start for part in parts if part.start > inside and part.kind == "RBRACE" and part.depth <= 1)
 
 
-def _retyped(token: _Token, element: ElementType) -> Edit:
-    return Edit(token.start, token.end, str(replace(_tensor(token.value), element=element)))
+def _retyped(part: Part, element: ElementType) -> Edit:
+    return Edit(part.start, part.end, str(replace(_tensor(part.value), element=element)))
 
 
 def _cast_text(name: str, operand: str, source: Type, target: TensorType) -> str:

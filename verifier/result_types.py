@@ -1,5 +1,6 @@
 """The edit that gives an op the result types which its operands fix, where no use has to change."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ from ..spec.constraints import Unevaluable
 from ..spec.op import Op
 
 _MOST_TRIALS = 64
+_SHAPE = re.compile(r"tensor<(?:\s*+(?:[0-9]++|\?)\s*+x)*+")
 
 
 def stated_types(function: Region) -> dict[Value, set[Type]]:
@@ -39,8 +41,16 @@ def with_right_types(faults: list[Diagnostic], op: Op, stated: Mapping[Value, se
     if len(spans) != len(op.result_types):
         return faults
     rows = zip(spans, op.result_types, right[0], strict=True)
-    edits = tuple(Edit(*span, str(new)) for span, old, new in rows if new != old)
+    edits = tuple(_edit(op.program.source.text, span, old, new) for span, old, new in rows if new != old)
     return [replace(fault, _edits=edits) if fault is first else fault for fault in faults]
+
+
+def _edit(text: str, span: tuple[int, int], old: Type, new: Type) -> Edit:
+    """Where only the shape is wrong, the element type keeps the author's alias or digits."""
+    written, right = _SHAPE.match(text, *span), _SHAPE.match(str(new))
+    if written and right and _SHAPE.sub("", str(new)) == _SHAPE.sub("", str(old)):
+        return Edit(*span, right[0] + text[written.end() : span[1]])
+    return Edit(*span, str(new))
 
 
 def _choices(op: Op, index: int, stated: set[Type]) -> list[Type]:

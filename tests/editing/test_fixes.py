@@ -106,6 +106,12 @@ def test_what_is_left_alone(file, text, flags):
     assert file.read_text("utf-8") == text
 
 
+def test_a_wrong_shape_is_fixed_without_respelling_the_element_type():
+    right = f"!q = {QUANTIZED}\n{fold(2, '!q', op='maximum').replace('stablehlo.constant dense<0>', 'other.op')}"
+    fixed, applied = draft(right.replace(") -> tensor<!q>\n", ") -> tensor<2x!q>\n")).fixed()
+    assert (fixed.saved, len(applied)) == (right, 1)
+
+
 def test_bytes_that_cannot_be_written_back_are_not_lost(file):
     data = codecs.BOM_UTF8 + NOT_MLIR.encode("latin-1")
     file.write_bytes(data)
