@@ -70,6 +70,17 @@ def keeps_steps(type: QuantizedType, low: int, high: int) -> bool:
     return bool(np.all((sums == stored[np.clip(exact - low, 0, high - low)]) | (exact < low) | (exact > high)))
 
 
+def survives_detour(type: QuantizedType, other: QuantizedType, reach: int) -> bool:
+    """Whether a sum that is this near to the zero point is itself again once it has been quantized to another scale."""
+    ratio = float(other.expressed_scales[0]) / float(type.expressed_scales[0])
+    if not 0 < ratio < math.inf or (ratio >= 1 and reach * (ratio - 1) > 0.25):
+        return False
+    # Off the finer grid, rounding to it uses up a part of the half step that the floats may lose.
+    margin = 1 if (1 / ratio).is_integer() else 2 if reach * abs(ratio - 1) <= 0.25 else max(2, 2 * ratio / (1 - ratio))
+    steps = math.ceil(min(reach / ratio * margin, 2.0**80))
+    return keeps_steps(other, -steps, steps) and keeps_steps(type, -int(reach * margin), int(reach * margin))
+
+
 def _stored(type: QuantizedType, low: int, high: int) -> Array:
     return np.array(range(low, high + 1), native_dtype(type.storage)).astype(type.dtype)
 

@@ -68,7 +68,7 @@ def spanning(numbers: Iterable[Number]) -> Interval:
 
 
 def number_text(number: Number) -> str:
-    if HUGE <= abs(number) < math.inf and isinstance(number, int):
+    if HUGE // 2 <= abs(number) < math.inf and isinstance(number, int):
         return f"beyond {math.copysign(1e60, number):g}"
     return str(number) if isinstance(number, int) and abs(number) < 10**24 else f"{number:.7g}"
 

@@ -24,7 +24,7 @@ from ..bounds.intervals import (
     spanning,
     without_limits,
 )
-from ..exactness import keeps_steps
+from ..exactness import keeps_steps, survives_detour
 from .fold_sites import FoldSite
 
 _ROUNDINGS = 3  # units in the last place, which dequantizing, adding and quantizing lose at most
@@ -57,6 +57,11 @@ class Growth:
         """Of the coarsest float in which it computes."""
         return min((digits(type.expressed) for type in self.types if type.expressed.kind == "float"), default=None)
 
+    @property
+    def detours(self) -> list[QuantizedType]:
+        """The types of other scales that it passes through."""
+        return [t for t in self.types if isinstance(t, QuantizedType) and scale_of(t) != scale_of(self.accumulator)]
+
     def exact(self, count: int) -> Interval:
         """Every partial result of up to `count` terms, were nothing rounded."""
         if self.is_sum:
@@ -74,6 +79,8 @@ class Growth:
             # A region that dequantizes for itself uses the float formulas under any arithmetic.
             type = replace(accumulator, arithmetic=STANDARD) if floats else accumulator
             if not keeps_steps(type, int(steps.low), int(steps.high)):
+                return True
+            if not all(survives_detour(type, other, int(steps.magnitude)) for other in self.detours):
                 return True
             floats = [own for own in floats if own < digits(type.expressed)]
         return bool(floats) and not (_is_binary(accumulator) and steps.magnitude <= 1 << min(floats))

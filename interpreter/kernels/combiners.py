@@ -11,10 +11,13 @@ from ...analysis.exactness import adds_exactly, round_trips
 from ...analysis.regions.reducers import Reducer, Selection
 from ...analysis.regions.scalar_programs import ScalarProgram
 from ...dialect.program import Region
-from ...dialect.types import Array, ElementType, QuantizedType, TensorType
+from ...dialect.types import I64, Array, ElementType, QuantizedType, TensorType
+from ...spec.arithmetic import arithmetic
 from ...spec.execution import Computation
 from ...spec.pointwise import Pointwise
 from ...spec.reduction import Reduction
+from ...spec.registry import traits_of
+from ...spec.traits import Traits
 from ..context import Context
 from ..formulas import Formula, Mapping, Recipe, Term
 from .conversions import Conversion, Source, as_source, promotion
@@ -25,17 +28,6 @@ from .tiling import extremes
 
 T = TypeVar("T")
 
-_UFUNCS: dict[str | None, np.ufunc] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "maximum": np.maximum,
-    "minimum": np.minimum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
-EXTREMES = ("maximum", "minimum")
 _MOST_COMPILED = 200  # steps of a region
 
 
@@ -69,18 +61,23 @@ class Combiner:
         return [values[position] for position in self.positions]
 
     @property
+    def traits(self) -> Traits:
+        return traits_of(self.operation or "")
+
+    @property
     def ufunc(self) -> np.ufunc | None:
         """NumPy's name for the operation, which need not give the same bits."""
-        return _UFUNCS.get(self.operation)
+        found = arithmetic(self.operation or "", I64) if self.traits.is_associative or self.traits.is_sum else None
+        return found if isinstance(found, np.ufunc) else None
 
     @property
     def is_ufunc(self) -> bool:
         """Whether `ufunc` gives the region's bits, whatever the values."""
         element = self.elements[0]
         if element.kind == "float":
-            return element.bits >= 16 and self.operation in ("add", "subtract", "multiply")
+            return element.bits >= 16 and self.traits.may_wrap
         if element.kind == "complex":
-            return self.operation in ("add", "subtract")
+            return self.traits.is_sum
         return self.ufunc is not None and element.kind != "quantized" and element.dtype.kind in "biu"
 
     def as_ufunc(self, start: Array, values: Array, most: int) -> tuple[np.ufunc, Array] | None:
@@ -88,12 +85,12 @@ class Combiner:
         ufunc, element = self.ufunc, self.elements[0]
         if ufunc is None or self.is_ufunc:
             return ufunc and (ufunc, values)
-        if self.operation in EXTREMES and element.dtype.kind == "f" and element.bits >= 16:
+        if self.traits.picks and element.dtype.kind == "f" and element.bits >= 16:
             return None if has_negative_zero(start) or has_negative_zero(values) else (ufunc, values)
         if not isinstance(element, QuantizedType) or element.bits < 8:
             return None
         starts, addends, zero = extremes(start), extremes(values), element.zero_points[0]
-        if self.operation in EXTREMES and round_trips(element, min(starts + addends), max(starts + addends)):
+        if self.traits.picks and round_trips(element, min(starts + addends), max(starts + addends)):
             return ufunc, values
         if self.operation == "add" and adds_exactly(element, starts, addends, most):
             return ufunc, values - element.dtype.type(zero) if zero else values

@@ -21,7 +21,7 @@ from ..native import engine as native
 from ..native.folds import MOST_UNROLLED
 from ..native.nests import Combining, Layout, nest_of
 from .chains import Arrays
-from .combiners import EXTREMES, Combiner
+from .combiners import Combiner
 from .conversions import Conversion
 
 _CALL = 2000  # a call of NumPy takes as long as this many elements of a pass
@@ -96,10 +96,10 @@ def compiled_updates(
 def _as_integers(combiner: Combiner) -> tuple[Combiner, Array | None]:
     """A monoid on quantized values as one on their stored integers, and its identity."""
     element, name = combiner.elements[0], combiner.operation
-    if not isinstance(element, QuantizedType) or (name in EXTREMES and not compares_as_stored(element)):
+    if not isinstance(element, QuantizedType) or (combiner.traits.picks and not compares_as_stored(element)):
         return combiner, None
     assert name is not None
-    if name in EXTREMES:
+    if combiner.traits.picks:
         return replace(combiner, recipe=plain_op(name, element.storage), captured=()), identity_of(
             name, element.storage
         )

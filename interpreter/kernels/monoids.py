@@ -14,7 +14,7 @@ from ...spec.arithmetic import Elementwise
 from ...spec.conversion import native_dtype, widen
 from ...spec.quantization import zero_point_of
 from ...spec.schedules import Blocked, Schedule, Sequential, Tree
-from .combiners import EXTREMES, Combiner
+from .combiners import Combiner
 from .conversions import Conversion, survey, wrapped
 from .functions import has_negative_zero
 from .tiling import extremes
@@ -75,8 +75,8 @@ def monoid_of(combiner: Combiner, folding: Folding) -> Monoid | None:
     if ufunc is None or ufunc is np.subtract or element.kind == "complex":
         return None
     if element.kind == "float":
-        return _float_extreme(ufunc, element.storage, folding) if combiner.operation in EXTREMES else None
-    if combiner.operation in EXTREMES and element.storage.is_integer:
+        return _float_extreme(ufunc, element.storage, folding) if combiner.traits.picks else None
+    if combiner.traits.picks and element.storage.is_integer:
         return _integer_extreme(ufunc, element, folding)
     if ufunc is np.add and element.dtype.kind in "iu":
         return _exact_sum(element, folding)

@@ -16,7 +16,7 @@ from ..context import Context
 from ..native import engine as native
 from . import tiling
 from .chains import Arrays, advance
-from .combiners import EXTREMES, Combiner
+from .combiners import Combiner
 from .compiled import compiled_fold
 from .conversions import Source, survey
 from .folding import leaves_of
@@ -57,7 +57,7 @@ def _has_no_order(combiner: Combiner, folding: Folding) -> bool:
         return False
     if element.kind == "float" and combiner.operation == "add":
         return _never_rounds(element.storage, folding)
-    if isinstance(element, QuantizedType) and combiner.operation in EXTREMES:
+    if isinstance(element, QuantizedType) and combiner.traits.picks:
         return compares_as_stored(element)
     if isinstance(element, QuantizedType) and folding.init != element.zero_points[0]:
         return False  # a saturated init is its own double, and yet padding with it changes a sum

@@ -15,7 +15,7 @@ from ..execution import Execution
 from ..op import Op
 from ..predicates import are_axes, merged
 from ..signature import INTEGER, Tensor
-from ..traits import REARRANGES, Traits
+from ..traits import REARRANGES
 from .rules import (
     Rule,
     SizesOperand,
@@ -34,7 +34,7 @@ from .rules import (
 class Gather(Op, name="gather"):
     """Takes a window of `slice_sizes` at each of `start_indices`, moved inside the operand if it would leave it."""
 
-    traits = Traits(moves=slice(1))
+    traits = REARRANGES
     operand = Tensor("i1")
     start_indices = Tensor("i2", INTEGER)
     dimension_numbers = Numbers("i3", "stablehlo.gather")

@@ -157,7 +157,7 @@ require(
 class DynamicUpdateSlice(Op, name="dynamic_update_slice"):
     """A copy of `operand` with `update` at `start_indices`, moved inside the operand if it would leave it."""
 
-    traits = Traits(moves=slice(2))
+    traits = Traits(moves=slice(2), is_foldable=True)
     operand = Tensor("i1")
     update = Tensor("i2")
     start_indices = Tensors("i3", INTEGER, rank=0)
@@ -188,7 +188,7 @@ require(
 class Pad(Op, name="pad"):
     """Puts `padding_value` around and between the elements of `operand`. Negative edge padding removes elements."""
 
-    traits = Traits(moves=slice(2))
+    traits = Traits(moves=slice(2), is_foldable=True)
     operand = Tensor("i1")
     padding_value = Tensor("i2", rank=0)
     edge_padding_low: Any = Integers("i3")

@@ -39,6 +39,21 @@ def test_a_scale_that_is_no_power_of_two_loses_steps():
     assert found.label == PRECISION and "can lose steps at a scale of 0.3" in found.message
 
 
+@pytest.mark.parametrize("other", [0.3001, 0.2999, 0.21, 0.15, 0.0007])
+def test_a_sum_through_another_scale(other):
+    wide, detour = quant("i32", 0, 0.3), f"tensor<{quant('i32', 0, other)}>"
+    lines = f"%s = stablehlo.add %a, %b : (T, T) -> {detour}", f"%c = stablehlo.uniform_quantize %s : ({detour}) -> T"
+
+    def text(count):
+        return program("reduce", count, quant("i8", 0, 0.3), wide, reducer=body(wide, *lines))
+
+    (found,) = [each for each in qreduce.verify(text(25_000)) if each.label == PRECISION]
+    safe = int(re.search(r"at most (\d+) term", found.message)[1])
+    assert labels(text(safe)) == [] and "passes through a scale" in found.message
+    terms = np.random.default_rng(0).integers(100, 128, safe)
+    assert qreduce.run(text(safe), terms, schedule="blocked:16")[0] == terms.sum()
+
+
 def test_a_rounded_zero_point_drifts():
     text = program("reduce", 316, quant("i8<3:11>", 6, 3.7, "bf16"), quant("u16", 61537, 3.7, "bf16"), init=6)
     assert qreduce.run(text, np.full(316, 6), schedule="tree")[0] == 0  # a sum of zeros

@@ -80,6 +80,15 @@ def test_it_warns_just_where_some_input_wraps():
     assert seen == {False, True}
 
 
+def test_weights_may_be_padded():
+    text = dot(300, "i8", "i8", "i16", "WEIGHTS").splitlines()
+    text[1] = """%few = stablehlo.constant dense<127> : tensor<2x3xi8>
+      %zero = stablehlo.constant dense<0> : tensor<i8>
+      %w = stablehlo.pad %few, %zero, low = [0, 0], high = [298, 0], interior = [0, 0]
+        : (tensor<2x3xi8>, tensor<i8>) -> tensor<300x3xi8>"""
+    assert labels("\n".join(text)) == []
+
+
 def test_each_channel_has_its_own_scale():
     weights, result = "!quant.uniform<i8:f32:1, {1.0, 4.0}>", quant("i16", 0, 1.0)
     assert labels(dot(1, quant("i8", 0, 1.0), weights, result, [[127, 64]], channels=2)) == []

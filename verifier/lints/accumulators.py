@@ -126,6 +126,12 @@ def _lost_steps(fold: FoldSite, growth: Growth, type: QuantizedType, coarsest: S
     else:
         fault = f"can lose steps at a scale of {scale_of(type):.7g}"
     safe = _safe_count(growth, lambda count: not growth.loses_steps(count))
+    if growth.detours and not replace(growth, types=(type,)).loses_steps(safe + 1):
+        message = (
+            f"{_subject(fold, growth, type)} can lose steps, as each partial sum passes through a scale of "
+            f"{scale_of(growth.detours[0]):.7g}; {safe_text(safe)}"
+        )
+        return Hazard(PRECISION, message, "keep the accumulator's scale throughout the region")
     message = (
         f"{_subject(fold, growth, type)} can reach a magnitude of {most}, but each step computes in {coarsest}, "
         f"which {fault}; {safe_text(safe)}"

@@ -49,7 +49,9 @@ def telling_values(reducer: Reducer, ranges: Ranges, known: Sequence[Array], lea
     """
     steps = reducer.body.steps
     # At the ends of a float type, overflow and underflow would pass for faults of the region.
-    rounds = any(step.element.kind in ("float", "complex") and step.op.traits.accuracy != "exact" for step in steps)
+    rounds = any(type.kind in ("float", "complex") for type in reducer.elements) and any(
+        step.element.kind in ("float", "complex") and step.op.traits.accuracy != "exact" for step in steps
+    )
     if deciding := None if rounds else deciding_values(reducer, ranges, leaves=leaves):
         yield deciding
     constants = [*known, *(step.function() for step in steps if isinstance(step.op, Constant))]
