@@ -108,7 +108,34 @@ def regrouped(x, w, b):
     ]
 
 
-REWRITES = {"elementwise": (rewritten, [(512,)] * 3), "sums": (regrouped, [*DENSE, (16,)])}
+def exact(x, y):
+    narrow = [jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.float16, jnp.bfloat16, jnp.float32, jnp.uint8, jnp.int32, bool]
+    return [
+        *(x.astype(type) for type in narrow),
+        *(x.astype(type).astype(x.dtype) * y for type in narrow),
+        *(jnp.ceil(x), lax.round(x), jnp.nextafter(x, y), lax.reduce_precision(x, 5, 3), jnp.copysign(x, y), x == y),
+        *(lax.clamp(x, y, -x), jnp.signbit(x * y), jnp.signbit(x + y), 1 / (x + 0), jnp.isnan(x / y), x // y, x % y),
+        *(jnp.sort(x), jnp.argsort(x), *lax.top_k(x, 3), lax.cummax(x, 1), x.min(1), x.argmax(1), (x > y).any(0)),
+        *(jnp.cumprod(x[:, :5], 1), x.prod(1), jnp.nansum(x, 1), jnp.hypot(x, y), jnp.logaddexp(x, y), jnp.square(x)),
+    ]
+
+
+def with_complex(x, y):
+    x, y = (each.astype(jnp.promote_types(each.dtype, jnp.float32)) for each in (x, y))
+    z, w = lax.complex(x, y), lax.complex(y, jnp.round(x))
+    return [
+        *(z + w, z - x, z * w, jnp.round(z) * jnp.round(w), z / w, -z, z.conj(), z.real, abs(z), z == w, z**2),
+        *(jnp.exp(z), jnp.sign(z), z.astype(jnp.complex64), z @ w.T, z.sum(0), z.sum(1), z[:3].prod(0), z.max(0)),
+        *(jnp.fft.rfft(x), jnp.fft.ifft(z), jnp.fft.irfft(z)),
+    ]
+
+
+REWRITES = {
+    "elementwise": (rewritten, [(512,)] * 3),
+    "sums": (regrouped, [*DENSE, (16,)]),
+    "exact": (exact, [(8, 32)] * 2),
+    "complex": (with_complex, [(8, 16)] * 2),
+}
 
 
 def arguments_of(shapes, dtype, seed, is_wild=False):

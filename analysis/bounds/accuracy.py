@@ -18,8 +18,9 @@ from ...spec.companions.elementwise import Compare
 from ...spec.conversion import widen
 from ...spec.op import Op
 from ...spec.pointwise import Pointwise
-from .assumptions import DEFAULT_ASSUMPTIONS, Assumptions, digits, has_bound, tolerance_of
+from .assumptions import DEFAULT_ASSUMPTIONS, Assumptions, has_bound, tolerance_of
 from .bounds import Bounds, anything, next_float, point, rounded_outward
+from .intervals import digits
 from .transfer import as_expressed, as_stored, pointwise_bounds
 
 BF16 = SCALAR_TYPES["bf16"]  # processors compute it in f32, and a backend may leave it so between steps
@@ -106,12 +107,13 @@ def allowed_within(op: Pointwise, operands: Sequence[Bounds], assumptions: Assum
             low, high = (_step(end, element.storage, side) for end, side in ((bounds.low, -1), (bounds.high, 1)))
             bounds = Bounds(low, high, bounds.nan)
         bounds = flushable(_either_zero(op, bounds, ends) if op.traits.picks else bounds, element.storage)
-    if "complex" in (element.kind, source.kind) or not (op.traits.is_cast or source.kind != "float"):
+    has_no_open_end = op.is_quantized or (source.kind == "float" and not op.traits.is_cast)
+    if has_no_open_end or "complex" in (element.kind, source.kind):
         return bounds
     # What the implementation defines lies at an end of a range, or the corners have missed it already.
     corners = [x.low for x in operands], [x.high for x in operands]
     unbounded = reduce(np.logical_or, (is_open(op, own, np.asarray(op.function(*own))) for own in corners))
-    is_nan_lost = op.traits.is_cast and not op.is_quantized and element.is_integer and operands[0].nan
+    is_nan_lost = op.traits.is_cast and element.is_integer and operands[0].nan
     return bounds.unless(unbounded | is_nan_lost, anything(element.storage))
 
 

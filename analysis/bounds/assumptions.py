@@ -19,6 +19,7 @@ from ...spec.companions.contraction import Contraction
 from ...spec.companions.dot import DotGeneral
 from ...spec.fixed_point import is_fixed_point
 from ...spec.op import Op
+from .intervals import digits
 
 
 class Row(NamedTuple):
@@ -161,11 +162,6 @@ class Assumptions:
 
 
 DEFAULT_ASSUMPTIONS = Assumptions()
-
-
-def digits(type: ScalarType) -> int:
-    """Of its significand, or of an integer."""
-    return int(float_info(type).nmant) + 1 if type.kind == "float" else type.bits
 
 
 def has_bound(op: Op) -> bool:

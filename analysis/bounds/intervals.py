@@ -118,8 +118,8 @@ def finite(type: ScalarType) -> Interval:
 
 @cache
 def digits(type: ScalarType) -> int:
-    """The bits of a float's significand. It holds every integer up to 2 to this power."""
-    return int(float_info(type).nmant) + 1
+    """The bits of an integer, or of a float's significand: it holds every integer up to 2 to this power."""
+    return int(float_info(type).nmant) + 1 if type.kind == "float" else type.bits
 
 
 def zero_points(element: ElementType) -> Interval:

@@ -14,11 +14,13 @@ from ...spec.conversion import saturate
 from ...spec.primitives import COMPUTING
 from ...spec.quantization import quantized_dimension
 from .accuracy import flushable
-from .assumptions import Assumptions, DotPrecision, digits
+from .assumptions import Assumptions, DotPrecision
 from .bounds import Bounds, anything, rounded_outward
+from .intervals import digits
 from .transfer import as_expressed, as_stored
 
 _F64_ROUNDOFF = 2.0**-53
+_SCALINGS = 6  # roundings for a scale that is taken out of the sum, as kernels and compilers do
 
 Contracted = Callable[[Array, Array], Array]  # the sums of products, in f64
 
@@ -115,19 +117,21 @@ def _to_bits_outward(values: Array, bits: int, direction: int) -> Array:
 
 
 def _as_floats(sums: _Sums, terms: int, precision: DotPrecision, type: ScalarType) -> Bounds:
-    accumulator, own, steps = float_info(precision.accumulator), float_info(type), terms * precision.steps + 2
+    accumulator, own, steps = float_info(precision.accumulator), float_info(type), terms * precision.steps + _SCALINGS
     # Jeannerod and Rump's bound holds for any order and count. The three sums here are rounded too.
     relative = steps * (2.0**-precision.accumulator_bits + 4 * _F64_ROUNDOFF) + precision.product_error
     underflow = 2 * steps * float(accumulator.smallest_normal)
     error: Any = sums.radius
+    is_open = ~(sums.magnitude * (1 + relative) <= float(accumulator.max))
     if precision.may_sum_in_result_type:
         # No bound on such a sum is of use, so this is what it typically loses at most, with room to spare.
         roundoff = float(own.eps) / 2
         relative, underflow = relative + min(terms, 3) * roundoff, underflow + steps * float(own.smallest_subnormal)
         error = error + (terms**0.5 - 1) * roundoff * np.abs(sums.center) * (terms > 3)
+        is_open |= ((sums.magnitude + np.abs(sums.center) + error) / 2 > float(own.max)) & (terms > 1)
     error = error + relative * sums.magnitude + underflow * (sums.magnitude > 0)
     low, high = rounded_outward(sums.center - error, type, -1), rounded_outward(sums.center + error, type, 1)
-    is_open = ~(sums.magnitude * (1 + relative) <= float(accumulator.max)) | (low != low) | (high != high)
+    is_open |= (low != low) | (high != high)
     if np.any(is_zero := (low == 0) & (high == 0)):
         low = np.where(is_zero, -np.abs(low), low)
     return Bounds(low, high, np.array(False)).unless(is_open, anything(type))

@@ -87,17 +87,19 @@ def exact_integers(traits: Traits, type: ScalarType, operands: Sequence[Array]) 
 
 
 def _corners(op: Pointwise, operands: Sequence[Bounds]) -> list[tuple[Array, ...]]:
-    ends = [_ends(operand, element, op.traits) for operand, element in zip(operands, op.elements, strict=True)]
+    ends = [_ends(operand, element, op) for operand, element in zip(operands, op.elements, strict=True)]
     if (op.traits.is_commutative or isinstance(op, Compare)) and operands[0] is operands[1]:
         return [(end, end) for end in ends[0]]
     return list(itertools.product(*ends))
 
 
-def _ends(operand: Bounds, element: ElementType, traits: Traits) -> list[Array]:
+def _ends(operand: Bounds, element: ElementType, op: Pointwise) -> list[Array]:
     """The ends of its range, and what lies within it of zero, of the ends of the op's domain, and of NaN."""
     type, is_one = element.storage, operand.low is operand.high or np.all(same(operand.low, operand.high))
     ends = [operand.low] if is_one else [operand.low, operand.high]
-    inner = [] if quantized_dimension(element) is not None or traits.is_sum or traits.picks else [zero_of(element)]
+    traits = op.traits
+    is_steady = traits.is_sum or traits.picks or (traits.is_cast and op.is_quantized)  # it does not turn at zero
+    inner = [] if is_steady or quantized_dimension(element) is not None else [zero_of(element)]
     if element.kind == "float" and traits.domain != OPAQUE.domain:
         inner += [constant(float(end) or -0.0, type) for end in traits.domain if np.isfinite(end)]
     for value in inner if len(ends) > 1 else ():

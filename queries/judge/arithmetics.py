@@ -33,3 +33,11 @@ def depends_on_arithmetic(op: Op) -> bool:
         return False
     inner = [type for region in op.operation.regions for own in region.walk() for type in own.operand_types]
     return any(isinstance(t, TensorType) and t.element.kind == "quantized" for t in (*op.operand_types, *inner))
+
+
+def is_new(op: Op, has_other: bool) -> bool:
+    """Whether an op in a fixed-point arithmetic may differ from the standard's, and from one in the other.
+
+    The two differ only in how they rescale.
+    """
+    return not isinstance(op, Pointwise) or (op.is_fixed_point and (op.traits.is_cast or not has_other))

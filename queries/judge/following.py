@@ -36,7 +36,7 @@ from ...spec.pointwise import Pointwise
 from ...spec.process_grid import Grid, ProcessId
 from ...spec.reduction import Reduction
 from ..comparing import named
-from .arithmetics import depends_on_arithmetic
+from .arithmetics import depends_on_arithmetic, is_new
 from .batch_norms import batch_norm
 from .choices import Choices
 from .companions import companion, left_open, numbered
@@ -68,7 +68,7 @@ class Survey:
         self._variants: dict[Operation, list[tuple[Plan, Instruction]]] = {}
         for other in executables[1:]:
             for own, variant in zip(_instructions(plan), _instructions(other.plan), strict=True):
-                if depends_on_arithmetic(own.op):
+                if depends_on_arithmetic(own.op) and is_new(variant.op, bool(self._variants.get(own.op.operation))):
                     self._variants.setdefault(own.op.operation, []).append((other.plan, variant))
 
     def results(self, arguments: Sequence[Possible]) -> list[Possible]:

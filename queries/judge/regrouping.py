@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...analysis.bounds.assumptions import Assumptions, digits
+from ...analysis.bounds.assumptions import Assumptions
 from ...analysis.bounds.bounds import Bounds, rounded_outward
+from ...analysis.bounds.intervals import digits
 from ...analysis.bounds.value_sets import Form, Possible
 from ...analysis.folds import fold_of
 from ...dialect.program import Operation, Value

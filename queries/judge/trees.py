@@ -12,6 +12,7 @@ from ...analysis.bounds import sum_bounds as bounds
 from ...analysis.bounds.accuracy import BF16
 from ...analysis.bounds.bounds import Bounds, anything, hull, rounded_outward, same
 from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, Possible, exactly, joined
+from ...analysis.exactness import exact_reach
 from ...analysis.regions.laws import compares_in_order
 from ...dialect.types import F32, F64, Array, QuantizedType
 from ...spec.arithmetic import arithmetic
@@ -119,7 +120,9 @@ class Trees:
         is_plain: Any = True
         if isinstance(type, QuantizedType):  # a stored value must come back from being dequantized and quantized
             own = [leaves.value, *([] if init is None else [np.broadcast_to(init, (1, self.lanes))])]
-            is_plain = np.all([same(self.reducer(x, x)[0][0], x).all(0) for x in own], axis=0) & self.is_exact
+            zero = type.zero_points[0]
+            if exact_reach(type) < max(type.max - zero, zero - type.min) or not _is_in_range(own, type):
+                is_plain = np.all([same(self.reducer(x, x)[0][0], x).all(0) for x in own], axis=0) & self.is_exact
         ends = [self._pairwise([end])[0] for end in ((leaves.low, leaves.high) if leaves.why else (leaves.value,))]
         ends += [] if init is None else [self.reducer(end, init)[0][0] for end in ends]
         found = hull(np.stack(ends), type.storage)
@@ -231,6 +234,10 @@ class Trees:
     def _pairwise(self, leaves: Sequence[Array]) -> Sequence[Array]:
         """One allowed tree: neighbours are paired level by level."""
         return pairwise(leaves, lambda left, right: self.reducer(*left, *right)[0])
+
+
+def _is_in_range(stored: Sequence[Array], type: QuantizedType) -> bool:
+    return all(np.all((x >= type.min) & (x <= type.max)) for x in stored)
 
 
 def _cap(joins: int) -> int:
