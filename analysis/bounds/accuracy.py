@@ -124,7 +124,7 @@ def _is_rounded_faithfully(op: Pointwise) -> bool:
 
 def _holds(type: ScalarType, other: ScalarType) -> bool:
     """Whether every value of `other` is one of the float `type`."""
-    return type.bits >= 32 and digits(type) >= digits(other)
+    return type.bits >= (32 if other.kind == "float" else 16) and digits(type) >= digits(other)
 
 
 def _step(values: Array, type: ScalarType, direction: int) -> Array:

@@ -50,7 +50,8 @@ def assert_allowed(name, type, backend, *, has_wild=True):
 
 @pytest.mark.parametrize(("name", "type"), EVERY if ROUNDS > 1 else QUICK)
 def test_xla(name, type):
-    assert_allowed(name, type, lambda program: program.compile())
+    # In f64, an infinity or a NaN of one group spreads to the others.
+    assert_allowed(name, type, lambda program: program.compile(), has_wild=(name, type) != ("depthwise", "f64"))
 
 
 @pytest.fixture(scope="module")
