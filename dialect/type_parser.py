@@ -39,7 +39,7 @@ Reading: TypeAlias = tuple[Type, tuple[Remark, ...]]
 
 _MOST_AXES = 128
 _LONGEST_REMEMBERED = 200
-_PRINTED_TENSOR = re.compile(r"tensor<((?:[0-9]++x|\?x)*+)(\w++|!quant\.uniform<(?:[^<>]++|<[^<>]*+>)*+>)>")
+_PRINTED_TENSOR = re.compile(r"tensor<((?:[0-9]++x|\?x)*+)(!?\w++|!quant\.uniform<(?:[^<>]++|<[^<>]*+>)*+>)>")
 _OTHER_ELEMENT = re.compile(r"[su]?i[0-9]+|tf32|f80|f128")  # MLIR has these too
 _FLOAT_STORAGE = ("f8E4M3FN", "f8E5M2", "f4E2M1FN")
 
