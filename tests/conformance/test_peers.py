@@ -1,4 +1,6 @@
-"""The real `reference` and `xla` backends, on a few cases and on the faults that docs/peers.md lists."""
+"""The real `reference`, `xla` and `iree` backends, on a few cases and on the faults that docs/peers.md lists."""
+
+from importlib.metadata import version
 
 import pytest
 from support import ROOT, command
@@ -53,9 +55,12 @@ def test_stored_integers_cross_to_the_official_interpreter_unchanged():
         assert [trial.outcome for trial in map(assess, requests, backend.ask(requests))] == ["legal"] * len(stored)
 
 
-@pytest.mark.parametrize("name", ["reference", "xla"])
+@pytest.mark.parametrize("name", ["reference", "xla", "iree"])
 def test_each_listed_fault_reproduces(name):
-    require_jax("0.10.2")
+    if name != "iree":
+        require_jax("0.10.2")
+    elif not (pytest.importorskip("iree.compiler") and version("iree-base-compiler").startswith("3.14.")):
+        pytest.skip("the faults are those of IREE 3.14")
     requests = [read_reproducer(str(path)) for path in REPRODUCERS if path.parent.name == name]
     with opened(name) as backend:
         trials = map(assess, requests, backend.ask(requests))

@@ -10,6 +10,8 @@ import time
 import pytest
 
 import qreduce
+from qreduce.conformance.backends.opening import opened
+from qreduce.conformance.backends.protocol import Request
 
 CASE = "reduce_c6-add_i8_in_i32"
 
@@ -77,6 +79,13 @@ def test_without_its_extra_the_error_gives_the_install_command(tmp_path, monkeyp
         qreduce.conform(CASE, backends=backend)
 
 
+@pytest.fixture(scope="module")
+def parrot():
+    """A tool that prints the program, and crashes."""
+    with opened("command:" + shlex.join(["sh", "-c", 'cat "$1"; exit 1'])) as backend:
+        yield backend
+
+
 @pytest.mark.parametrize(
     ("output", "reason"),
     [
@@ -94,7 +103,6 @@ def test_without_its_extra_the_error_gives_the_install_command(tmp_path, monkeyp
     ],
     ids=range(8),
 )
-def test_a_crashs_reason_is_its_error_line(tmp_path, output, reason):
-    (tmp_path / "log").write_text(output)
-    tool = shlex.join(["sh", "-c", 'cat "$0"; exit 1', str(tmp_path / "log")])
-    assert qreduce.conform(CASE, backends=f"command:{tool}")[0].reason == f"exited with status 1: {reason}"
+def test_a_crashs_reason_is_its_error_line(parrot, output, reason):
+    (answer,) = parrot.ask([Request(output)])
+    assert (answer.status, answer.reason) == ("crash", f"exited with status 1: {reason}")
