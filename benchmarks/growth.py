@@ -1,14 +1,15 @@
 """Peak memory, and how it and the time grow with the tensors."""
 
+import operator
 import tracemalloc
 
 from jobs import least_times
 from workloads import WORKLOADS
 
 
-def peak_bytes(job):
+def peak_bytes(job, engine):
     """The arguments and all that a run allocates; and the arguments and results alone."""
-    run, arguments = job.runner(), sum(x.nbytes for x in job.arguments)
+    run, arguments = job.runner(engine=engine), sum(x.nbytes for x in job.arguments)
     run()
     tracemalloc.start()
     results = sum(x.nbytes for x in run())
@@ -17,11 +18,16 @@ def peak_bytes(job):
     return arguments + peak, arguments + results
 
 
-def table():
-    rows = []
+def summary():
+    shares, growths = {"fast": [], "numpy": []}, []
     for workload in WORKLOADS:
         small, large = workload.job(workload.size), workload.job(10 * workload.size)
-        (peak, own), (large_peak, _) = peak_bytes(small), peak_bytes(large)
         short, long = least_times(small.runner(), large.runner(), turns=5)
-        rows.append([workload.name, f"{peak / own:.2f}", f"{long / short:.1f}", f"{large_peak / peak:.1f}"])
-    return ["Workload", "peak / (inputs + results)", "time at 10 times the size", "peak at 10 times the size"], rows
+        growths.append(long / short)
+        for engine, own in shares.items():
+            own.append(operator.truediv(*peak_bytes(small, engine)))
+    return (
+        f"On the core workloads, peak memory is at most {max(shares['fast']):.2f} times inputs plus results, or "
+        f"{max(shares['numpy']):.2f} without the extra.\nTen times the elements take "
+        f"{min(growths):.0f} to {max(growths):.0f} times as long."
+    )

@@ -12,7 +12,7 @@ from workloads import WORKLOADS
 
 from qreduce.files.translator import context
 
-TOOLS = ("qreduce", "NumPy", "XLA, warm", "XLA, compiling", "official interpreter")
+TOOLS = ("qreduce", "first", "no extra", "NumPy", "XLA", "first", "official")
 _SLICE = 256  # the official interpreter gets this many times fewer elements
 
 
@@ -39,36 +39,25 @@ def measure(workload):
     def on_xla():
         return jax.block_until_ready(jitted(*on_device))
 
-    (compiling,) = least_times(on_xla, turns=1)
+    first, compiling = (least_times(action, turns=1)[0] for action in (run, on_xla))
     expected = workload.in_numpy(*job.arguments)
     require_close(f"{workload.name}, qreduce", run(), expected, workload.tolerance)
     require_close(f"{workload.name}, XLA", on_xla(), expected, workload.tolerance)
     # Each has a stretch of its own, as XLA's threads keep a core busy for a while after a run.
-    times = [least_times(action, turns=15)[0] for action in (run, lambda: workload.in_numpy(*job.arguments), on_xla)]
+    actions = run, job.runner(engine="numpy"), lambda: workload.in_numpy(*job.arguments), on_xla
+    ours, *others = (least_times(action, turns=15, seconds=0.5)[0] for action in actions)
 
     size = max(workload.size // _SLICE, 1)
     arguments = workload.job(size).arguments
     plain = Job(jitted.lower(*arguments).as_text(), arguments)
     official = time_officially(workload.name, plain, workload.in_numpy(*arguments), workload.tolerance)
-    return [*times, compiling, official * workload.size / size]
+    return [ours, first, *others, compiling, official * workload.size / size]
 
 
-def measure_all():
-    return {workload.name: measure(workload) for workload in WORKLOADS}
-
-
-def table(times):
-    rows = [
-        [name, *[f"{seconds * 1000:,.{1 if seconds < 1 else 0}f}" for seconds in own]] for name, own in times.items()
-    ]
-    means = [statistics.geometric_mean(own[i] / own[1] for own in times.values()) for i in range(len(TOOLS))]
-    rows.append(["**geometric mean, NumPy = 1**", *[f"**{mean:,.{2 if mean < 100 else 0}f}**" for mean in means]])
+def table():
+    times = {workload.name: measure(workload) for workload in WORKLOADS}
+    rows = [[name, *[f"{seconds * 1000:,.{int(seconds < 0.1)}f}" for seconds in own]] for name, own in times.items()]
+    xla = TOOLS.index("XLA")
+    means = [statistics.geometric_mean(own[i] / own[xla] for own in times.values()) for i in range(len(TOOLS))]
+    rows.append(["**geometric mean, XLA = 1**", *[f"**{mean:,.{2 if mean < 100 else 0}f}**" for mean in means]])
     return ["Workload (ms)", *TOOLS], rows
-
-
-def losses(times):
-    lines = []
-    for i in (1, 2):
-        lost = [f"{name} ({own[0] / own[i]:.1f} times)" for name, own in times.items() if own[0] > 1.05 * own[i]]
-        lines.append(f"- Slower than {TOOLS[i]}: {'; '.join(lost) or 'none of these'}.")
-    return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Times qreduce beside NumPy, XLA CPU and the official interpreter, and checks the results. It needs qreduce[jax]."""
+"""Times qreduce beside NumPy, XLA CPU and the official interpreter, and checks the results."""
 
 import argparse
 import importlib.util
@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from tabulate import tabulate
 
 from qreduce.files.writing import replacing
 
-DOCS = Path(__file__).parents[1] / "docs"
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 
 def markdown(headers, rows):
@@ -24,27 +25,19 @@ def markdown(headers, rows):
 def machine():
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "jaxlib"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "llvmlite", "jaxlib"))
     hardware = f"{os.cpu_count()} virtual cores of {model[1] if model else platform.machine()}"
     return f"Measured on {hardware}, with {platform.system()}, Python {platform.python_version()}, {libraries}."
 
 
-def sections(files):
-    """Each part of the page by its name, as soon as it is measured. The chart goes into `files`."""
-    import chart
-    import cliffs
-    import growth
-    import peers
-    import reading
-
-    yield "machine", machine()
-    times = peers.measure_all()
-    files["performance.svg"] = chart.svg(peers.TOOLS, times)
-    yield "workloads", markdown(*peers.table(times))
-    yield "losses", peers.losses(times)
-    yield "cliffs", markdown(*cliffs.table())
-    yield "growth", markdown(*growth.table())
-    yield "reading", markdown(*reading.table())
+SECTIONS = {
+    "machine": machine,
+    "workloads": lambda: markdown(*import_module("peers").table()),
+    "models": lambda: markdown(*import_module("whole_models").table()),
+    "cliffs": lambda: markdown(*import_module("cliffs").table()),
+    "growth": lambda: import_module("growth").summary(),
+    "reading": lambda: markdown(*import_module("reading").table()),
+}
 
 
 def with_section(page, name, text):
@@ -57,17 +50,19 @@ def with_section(page, name, text):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="also put the tables and the chart into docs/")
+    parser.add_argument("sections", nargs="*", help=f"by default all of: {', '.join(SECTIONS)}")
+    parser.add_argument("--write", action="store_true", help="also put the figures into docs/performance.md")
     options = parser.parse_args()
-    if importlib.util.find_spec("jax") is None:
-        sys.exit("the benchmarks need jax: pip install '.[jax]'")
-    files = {"performance.md": (DOCS / "performance.md").read_text("utf-8")}
-    for name, text in sections(files):
-        print(text, end="\n\n", flush=True)
-        files["performance.md"] = with_section(files["performance.md"], name, text)
-    for name, text in files.items() if options.write else ():
-        with replacing(DOCS / name) as file:
-            file.write(text.encode())
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section {min(unknown)}")
+    if not all(map(importlib.util.find_spec, ("jax", "llvmlite"))):
+        sys.exit("the benchmarks need two extras: pip install '.[jax,native]'")
+    for name in options.sections or SECTIONS:
+        print(text := SECTIONS[name](), end="\n\n", flush=True)
+        if options.write:
+            page = with_section(PAGE.read_text("utf-8"), name, text)
+            with replacing(PAGE) as file:
+                file.write(page.encode())
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Every pointwise op, uniform_quantize and uniform_dequantize among them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -53,7 +53,14 @@ def formula_of(op: Pointwise, operands: Sequence[Term], frame: Context) -> Term:
         assert isinstance(plain, Pointwise)
         return frame.plan.remembered(op.operation, lambda: mapping_of(plain, function))(*reals)
 
-    return op.decomposition(Deferring(expressed), *operands)
+    def decomposed() -> Callable[..., Term]:
+        """Constants for each slice take long to work out, and depend only on the operands' ranks."""
+        samples = [np.zeros((1,) * x.ndim, x.dtype) for x in operands]
+        graph = Graph([op.decomposition(Deferring(expressed), *samples)])
+        places = [next((i for i, sample in enumerate(samples) if sample is x), x) for x in graph.arrays]
+        return lambda *own: graph.applied([own[x] if isinstance(x, int) else x for x in places])[0]
+
+    return frame.plan.remembered((op.operation, *[x.ndim for x in operands]), decomposed)(*operands)
 
 
 def computed(term: Term, frame: Context) -> Array:

@@ -28,7 +28,7 @@ _MOST_KEPT = 1024
 # Seconds, as on the machine of docs/performance.md. They only choose between two ways to the same bits.
 _TO_LOAD, _TO_COMPILE, _TO_COMPILE_AN_OP = 0.09, 0.02, 3e-4
 _NUMPY_A_PASS, _VECTOR_AN_OP, _SCALAR_AN_OP = 2.5e-10, 3e-11, 1e-9
-_LATER_RUNS = 30  # a program that runs a second time is taken to run this many times more
+_LATER_RUNS = 60  # a program that runs a second time is taken to run this many times more
 
 
 class Kernel(NamedTuple):
@@ -41,7 +41,7 @@ class Kernel(NamedTuple):
 class _Account:
     """What the nests of one form have cost so far by not being compiled."""
 
-    first_run: Callable[[], object]
+    runs: list[Callable[[], object]]  # the first two
     lost: float = 0
     is_tried: bool = False
     kernel: Kernel | None = None
@@ -117,12 +117,14 @@ def _lost(nest: Nest, points: int, passes: Passes) -> float:
 def kernel_for(frame: Context, form: Hashable, lost: float, cost: int, make: Callable[[], Kernel]) -> Kernel | None:
     """Code is compiled once the time that is lost without it would have paid for it, and then kept."""
     accounts = _books.accounts
-    account = accounts.pop(form, None) or _Account(weakref.ref(frame.memory))
+    account = accounts.pop(form, None) or _Account([])
     accounts[form] = account
     if len(accounts) > _MOST_KEPT:
         accounts.popitem(last=False)
     if not account.is_tried:
-        lost *= 1 if account.first_run() is frame.memory else _LATER_RUNS
+        if len(account.runs) < 2 and not any(run() is frame.memory for run in account.runs):
+            account.runs.append(weakref.ref(frame.memory))
+        lost *= _LATER_RUNS if len(account.runs) == 2 and account.runs[1]() is frame.memory else 1
         account.lost += lost
         _books.lost += lost
         price = _TO_COMPILE + cost * _TO_COMPILE_AN_OP
