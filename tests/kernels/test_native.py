@@ -14,11 +14,14 @@ from kernel_programs import (
     arg_extreme,
     binary,
     block,
+    collective_call,
     compiling,
     convolution_call,
+    predicate,
     quantized,
     reduce_call,
     row_scatter_call,
+    select_call,
     storage_of,
     values,
     window_call,
@@ -226,3 +229,36 @@ def test_an_llvmlite_that_does_not_work_is_done_without():
     with mock.patch.object(machine, "Compiled", side_effect=OSError("no executable memory")) as compiled:
         agree(call, [np.ones((7, 11, 3), np.float32), 3.0], compiles=True)
     assert compiled.called
+
+
+def test_a_kept_layout_serves_only_arrays_that_lie_alike():
+    module = qreduce.parse(str(collective_call([9, 70], list(range(8)), Q8, Q32, binary("add", Q32), None)))
+    x = np.random.default_rng(0).integers(-128, 128, (8, 9, 140), np.int8)
+    for given in (x[:, :, :70], x[:, :, 70:], x[:, ::-1, ::2], np.broadcast_to(x[0, 0, :70], (8, 9, 70))):
+        with compiling() as launches:
+            (sums,) = qreduce.run(module, given, replicas=8, engine="native")
+        assert launches
+        assert_same_bits(sums, qreduce.run(module, given, replicas=8, engine="numpy")[0])
+
+
+FEATURES, POOL = [((5,), Q8)] * 2, [WindowAxis(2, 2), WindowAxis(3, 1, 1, 1)]
+ATTRIBUTES = "epsilon = 1.0 : f32, feature_index = 1 : i64"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        select_call([6, 9], POOL, "f32", "f32", predicate("GE", "f32"), binary("add", "f32")),
+        Call("batch_norm_training", [((9, 5), Q8), *FEATURES], [], ATTRIBUTES, [((9, 5), Q8), *FEATURES]),
+        collective_call([2, 6], [0, 1, 2], "f32", "f32", binary("subtract", "f32"), 1),
+    ],
+    ids=lambda call: call.name,
+)
+def test_the_other_reductions_are_compiled_and_keep_their_arguments(call):
+    rng, replicas = np.random.default_rng(3), 3 if call.name == "reduce_scatter" else None
+    arguments = [values(rng, [*[3] * bool(replicas), *shape], element) for shape, element in call.operands]
+    before = [x.tobytes() for x in arguments]
+    with compiling() as launches:
+        agree(call, arguments, compiles=True, replicas=replicas)
+    assert launches
+    assert [x.tobytes() for x in arguments] == before

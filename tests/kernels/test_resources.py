@@ -1,5 +1,8 @@
 """Memory, limits and threads."""
 
+import os
+import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -23,6 +26,7 @@ from support import tensor
 import qreduce
 from qreduce.dialect.errors import LimitExceeded
 from qreduce.dialect.limits import Limits
+from qreduce.interpreter.cores import hand_off
 from qreduce.interpreter.kernels import tiling
 from qreduce.interpreter.kernels.update_orders import permutation_in_parts
 from qreduce.spec.schedules import parse_schedule
@@ -247,3 +251,17 @@ def test_working_space_counts_against_the_memory_limit(call):
     with pytest.raises(LimitExceeded, match=f"{call.name}: its result, with its working space, needs .* --max-memory"):
         qreduce.run(module, *arguments, limits=Limits(memory=int(0.9 * peak)))
     qreduce.run(module, *arguments, limits=Limits(memory=5 * peak))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_starts_threads_of_its_own():
+    def is_served():
+        done = threading.Event()
+        return hand_off(done.set) and done.wait(10)
+
+    assert is_served()
+    time.sleep(0.005)  # the thread now waits for its next job
+    if not (child := os.fork()):
+        os._exit(not is_served())
+    assert os.waitpid(child, 0)[1] == 0
