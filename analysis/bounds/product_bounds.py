@@ -87,6 +87,8 @@ def _centered(low: Array, high: Array) -> tuple[Array, Array]:
         other = np.array(high, np.float64)
         center += other
         center /= 2
+        if low.dtype == np.float64:  # half of a subnormal number is rounded too coarsely
+            center[np.abs(center) < np.finfo(np.float64).smallest_normal] = 0
         most = np.maximum(most, np.abs(other, out=other))
     return center, most
 

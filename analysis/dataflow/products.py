@@ -15,11 +15,12 @@ from ...spec.companions.dot import DotProduct
 from ...spec.conversion import widen
 from ...spec.quantization import parameters, quantized_dimension
 from ...spec.windows import WindowAxis
+from ..bounds.assumptions import OPERAND_BITS
 from ..bounds.intervals import HUGE, Interval, digits, finite, point, rounded_to, spanning, zero_points
 from ..folds import Count, fold_of, most_in_a_window, taps_within
 from .constants import HIGHEST_RANK
 
-_OPERAND_ROUNDING = 2.0**-6  # a backend may round both factors to bf16
+_OPERAND_ROUNDING = 4 * 2.0 ** -OPERAND_BITS["DEFAULT"]  # a backend may round both factors
 _MOST_TAP_SETS = 64  # beyond which all taps count as meeting
 
 

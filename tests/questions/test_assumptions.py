@@ -118,3 +118,8 @@ def test_a_quantized_maximum_of_bounded_values_is_bounded():
       return %r : {one} }}"""
     x = np.log(np.float32([0.3 * 9.5] * 40))
     assert [is_illegal(text, x, -128, claim=claim) for claim in (15, 16, 17, 18)] == [True, False, False, True]
+
+
+def test_a_subnormal_operand_of_a_dot_may_be_flushed():
+    text = dot(", precision = [HIGHEST, HIGHEST]", "1x1xf64 1x1xf64 -> 1x1xf64")
+    assert not is_illegal(text, [[3 * 5e-324]], [[1e300]], claim=[[0]])

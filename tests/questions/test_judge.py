@@ -91,7 +91,7 @@ def test_a_requantized_sum_is_decided():
     ("op", "source", "target", "x"),
     [
         ("stablehlo.exponential %x : tensor<2xcomplex<f32>>", "complex<f32>", "complex<f32>", [1, 2]),
-        ("chlo.digamma %x : tensor<2xf32> -> tensor<2xf32>", "f32", "f32", [1, 2]),
+        ("chlo.zeta %x, %x : tensor<2xf32>, tensor<2xf32> -> tensor<2xf32>", "f32", "f32", [2, 3]),
         ("stablehlo.sine %x : tensor<2xf32>", "f32", "f32", [1e9, -1e30]),
         ("stablehlo.convert %x : (tensor<2xf32>) -> tensor<2xi8>", "f32", "i8", [300, np.nan]),
         ("stablehlo.convert %x : (tensor<2xi32>) -> tensor<2xi8>", "i32", "i8", [300, -300]),
