@@ -31,7 +31,8 @@ from .comparing import Tolerance, distance, element_name, index_of, named, numbe
 
 _AS_RUN = "run"  # in place of a schedule: `run` sums a long float dot in f64
 _MANY_PRODUCTS, _MANY_UPDATES = 1 << 24, 1 << 20
-_FOR_MANY_PRODUCTS = (Tree(), Blocked(32))
+_FEW_TERMS = 8  # so few that the trees below may be the left fold
+_FOR_MANY_PRODUCTS = (Tree(), Blocked(32), Random(0))
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _some(names: Sequence[str]) -> str:
 def _schedules(fold: Fold, operands: Sequence[Array], results: Sequence[Array]) -> list[Schedule]:
     """By the fold's own length: a short axis gets every kind of tree, however large the tensor is."""
     if isinstance(fold.op, Contraction):
-        is_large = fold.count.terms * results[0].size > _MANY_PRODUCTS
+        is_large = fold.count.terms > _FEW_TERMS and fold.count.terms * results[0].size > _MANY_PRODUCTS
         return [SEQUENTIAL, *(_FOR_MANY_PRODUCTS if is_large else spread(fold.count.terms))]
     if isinstance(fold.op, SelectAndScatter):  # `select` is folded too
         return spread(max(fold.count.terms, math.prod(fold.op.window_dimensions)))

@@ -69,6 +69,6 @@ def programs(draw):
 
 @given(programs())
 def test_a_lint_never_raises_and_says_the_same_each_time(text):
-    severities = {found.severity for found in qreduce.verify(text)}
-    assume("error" not in severities)
-    assert qreduce.verify(text) == qreduce.verify(qreduce.parse(text))
+    first = qreduce.verify(text)
+    assume(all(found.severity != "error" for found in first))
+    assert first == qreduce.verify(qreduce.parse(text))

@@ -32,17 +32,17 @@ def at_the_boundary(op, **options):
             safe = re.search(r"at most (\d+) term", found.message)
             assume(safe)
             count = int(safe[1])
-    text = program(op, count, **options)
-    assert OVERFLOW not in labels(text)
-    return text, count
+    module = qreduce.parse(program(op, count, **options))
+    assert OVERFLOW not in labels(module)
+    return module, count
 
 
-def run(op, text, terms, schedule):
+def run(op, module, terms, schedule):
     """Every result, where each one combines all of `terms`."""
     options = {"schedule": schedule, "engine": "definition"}
     if op in ("all_reduce", "reduce_scatter"):
-        return qreduce.run(text, np.repeat(terms[:, None], len(terms), 1), replicas=len(terms), **options)[0]
-    return qreduce.run(text, terms, *[np.zeros(len(terms), np.int32)] * (op == "scatter"), **options)[0]
+        return qreduce.run(module, np.repeat(terms[:, None], len(terms), 1), replicas=len(terms), **options)[0]
+    return qreduce.run(module, terms, *[np.zeros(len(terms), np.int32)] * (op == "scatter"), **options)[0]
 
 
 def extremes(low, high, count, dtype):
@@ -57,10 +57,10 @@ def test_integers_give_the_exact_result_and_one_more_term_does_not(op, reducer, 
     element, accumulator = map(SCALAR_TYPES.get, data.draw(st.sampled_from(pairs)))
     low, high = sorted(data.draw(st.integers(element.min, element.max)) for _ in range(2))
     options = {"reducer": reducer, "init": int(reducer == "multiply"), "before": clamp(low, high)}
-    text, count = at_the_boundary(op, element=element, accumulator=accumulator, **options)
+    module, count = at_the_boundary(op, element=element, accumulator=accumulator, **options)
     exact = sum if reducer == "add" else math.prod
     for terms in extremes(low, high, count, element.dtype):
-        assert set(run(op, text, terms, schedule).ravel().tolist()) == {exact(terms.tolist())}
+        assert set(run(op, module, terms, schedule).ravel().tolist()) == {exact(terms.tolist())}
     if count < most_terms(op):
         beyond = [exact(terms.tolist()) for terms in extremes(low, high, count + 1, np.int64)]
         assert min(beyond) < accumulator.min or max(beyond) > accumulator.max
@@ -77,7 +77,7 @@ def test_no_quantized_step_saturates(op, reducer, schedule, data):
     element = quant(f"i8<{low}:{high}>", zero, scale, expressed)
     wide_scale = data.draw(scales) if reducer == "add" else scale
     accumulator = quant(storage, data.draw(st.sampled_from([0, 0, -7, 100])), wide_scale, expressed)
-    text, count = at_the_boundary(op, element=element, accumulator=accumulator, reducer=reducer, init=init)
+    module, count = at_the_boundary(op, element=element, accumulator=accumulator, reducer=reducer, init=init)
     scale_and_shift, seen = quantization.scale_and_shift, []
 
     def watched(x, type, ops):
@@ -87,7 +87,7 @@ def test_no_quantized_step_saturates(op, reducer, schedule, data):
 
     with mock.patch.object(quantization, "scale_and_shift", watched):
         for terms in extremes(low, high, count, np.int8):
-            run(op, text, terms, schedule)
+            run(op, module, terms, schedule)
     assert seen and all(seen)
 
 
@@ -96,8 +96,8 @@ def test_a_bounded_f16_accumulator_stays_finite(schedule, reducer, exponent, rat
     high = float(np.float16(2 ** (exponent + 3 if reducer == "add" else exponent / 4)))
     low = float(np.float16(high * ratio))
     options = {"reducer": reducer, "init": float(reducer == "multiply"), "before": clamp(f"{low:.9e}", high)}
-    text, count = at_the_boundary("reduce", element="f16", **options)
-    assert all(np.isfinite(run("reduce", text, terms, schedule)) for terms in extremes(low, high, count, np.float16))
+    module, count = at_the_boundary("reduce", element="f16", **options)
+    assert all(np.isfinite(run("reduce", module, terms, schedule)) for terms in extremes(low, high, count, np.float16))
 
 
 ON_INTEGERS = "and or xor remainder shift_left shift_right_logical shift_right_arithmetic popcnt square"

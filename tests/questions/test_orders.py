@@ -113,3 +113,12 @@ def test_an_einsum_has_an_order_and_a_transform_is_not_vouched_for():
       return %r : {z} }}"""
     reason = qreduce.orders(text, [1, 1e8, -1e8]).reason
     assert "cannot matter" not in reason and "how fft" in reason
+
+
+def test_a_short_axis_in_a_large_dot(monkeypatch):
+    monkeypatch.setattr("qreduce.queries.orders._MANY_PRODUCTS", 1)
+    x, r = "tensor<3xf32>", "tensor<f32>"
+    text = f"""func.func @main(%x: {x}, %y: {x}) -> {r} {{
+      %r = stablehlo.dot_general %x, %y, contracting_dims = [0] x [0] : ({x}, {x}) -> {r}
+      return %r : {r} }}"""
+    assert qreduce.orders(text, [1, 1e8, -1e8], [1, 1, 1]).differs
