@@ -43,7 +43,9 @@ def is_beyond_the_standard(op: Operation) -> bool:
         return False
     if op.name.startswith("stablehlo."):
         return any(type.is_unchecked for type in others)
-    return op.name.startswith(("chlo.", "check.", "sdy."))
+    if op.name.startswith("chlo."):  # it has unranked tensors, but only StableHLO's elements
+        return not any(type.lack for type in others)
+    return op.name.startswith(("check.", "sdy."))
 
 
 def _translated(name: str, key: str, value: Attribute) -> Attribute:

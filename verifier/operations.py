@@ -74,7 +74,7 @@ def unknown_op_fault(operation: Operation, program: Program) -> Diagnostic:
 
 def _type_faults(operation: Operation, program: Program) -> Iterator[Diagnostic]:
     """MLIR has more element types than StableHLO, which other dialects' ops are free to use."""
-    if operation.name.startswith("stablehlo."):
+    if operation.name.startswith(("stablehlo.", "chlo.")):
         for type in operation.operand_types + operation.result_types:
             if isinstance(type, OpaqueType) and type.lack:
                 yield program.diagnose(operation, "invalid-type", type.lack)

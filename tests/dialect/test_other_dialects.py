@@ -74,6 +74,7 @@ def test_an_element_type_that_stablehlo_lacks_is_wrong_only_in_its_ops():
     text = "func.func @f(%x: tensor<i3>) {\n %y = other.add %x, %x : tensor<i3>\n return\n}"
     assert errors(text) == []
     assert set(errors(text.replace("other", "stablehlo"))) == {"invalid-type"}
+    assert errors("%y = chlo.square %x : tensor<i3> -> tensor<i3>") == ["invalid-type"]
 
 
 def test_a_pasted_op_is_checked_and_runs_on_its_free_values():
