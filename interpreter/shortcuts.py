@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..dialect.program import Region, Value
 from ..dialect.types import Array, is_static
 from ..spec.companions.control_flow import Caller
-from ..spec.companions.layout import Rearrangement
+from ..spec.companions.layout import BitcastConvert, Rearrangement
 from ..spec.companions.sources import Constant
 from ..spec.op import Op
 from .fusion import postponable
@@ -26,7 +26,7 @@ class Shortcut(NamedTuple):
 
 def shortcut(region: Region, planned: Mapping[Region, Sequence[Instruction]]) -> Shortcut:
     constants: dict[Value, Array] = {}
-    flat = _inlined(planned[region], planned, DEEPEST_INLINED)
+    flat = _without_relabelling(_inlined(planned[region], planned, DEEPEST_INLINED), region.returned)
     waiting = postponable(flat, region.returned)
     kept: list[Instruction] = []
     skipped: list[Op] = []
@@ -42,6 +42,23 @@ def shortcut(region: Region, planned: Mapping[Region, Sequence[Instruction]]) ->
         step.handed_over = [value for value in step.last_uses if value not in (*step.captured, *step.results)]
         step.last_uses = [value for value in step.last_uses if value not in step.handed_over]
     return Shortcut(constants, instructions)
+
+
+def _without_relabelling(instructions: Sequence[Instruction], returned: Sequence[Value]) -> list[Instruction]:
+    """A bitcast that only puts a quantized type on integers, or takes it off, leaves its readers the operand."""
+    named = {*returned, *(value for step in instructions for value in step.captured)}
+    names: dict[Value, Value] = {}
+    kept, skipped = [], list[Op]()
+    for step in instructions:
+        op, operands = step.op, [names.get(value, value) for value in step.operands]
+        is_idle = isinstance(op, BitcastConvert) and op.operand.element.storage is op.result.element.storage
+        if is_idle and not step.is_deferred and step.results[0] not in named:
+            names[step.results[0]] = operands[0]
+            skipped += [op, *step.skipped]
+        else:
+            kept.append(replace(step, operands=operands, skipped=[*skipped, *step.skipped]) if names else step)
+            skipped = []
+    return kept
 
 
 def _is_folded(step: Instruction, constants: dict[Value, Array]) -> bool:

@@ -40,8 +40,13 @@ def reduce_across(values: Sequence[Array], element: ElementType, op: Reduction, 
         each(total_of, boxes(shape, 2 * tiling.TILE), size * len(values))
         return result
 
-    monoid = monoid_of(combiner, Folding(values, conversion, len(values), None, frame.schedule)) if size else None
-    if (result := compiled_across(frame, combiner, values, conversion, is_monoid=monoid is not None)) is not None:
+    def find_monoid() -> Monoid | None:
+        return monoid_of(combiner, Folding(values, conversion, len(values), None, frame.schedule))
+
+    is_settled_by_types = size and element.bits <= 8 and combiner.operation == "add"
+    key = combiner.elements, conversion, len(values), frame.schedule, Monoid
+    monoid = frame.plan.remembered(key, find_monoid) if is_settled_by_types else find_monoid() if size else None
+    if (result := compiled_across(frame, combiner, values, conversion, monoid)) is not None:
         return result
     if monoid and (result := monoid.result(run)) is not None:
         return result

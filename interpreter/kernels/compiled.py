@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ...analysis.exactness import compares_as_stored
 from ...analysis.regions.reducers import identity_of
 from ...dialect.builder import Builder
 from ...dialect.program import Value
-from ...dialect.types import Array, QuantizedType, ScalarType
+from ...dialect.types import TYPE_OF_DTYPE, Array, QuantizedType, ScalarType
 from ...spec.reduction import empty_results
 from ...spec.registry import traits_of
 from ...spec.schedules import SEQUENTIAL, Sequential, Tree
@@ -19,10 +19,12 @@ from ..context import Context
 from ..formulas import Recipe, Term, common_shape, recorded
 from ..native import engine as native
 from ..native.folds import MOST_UNROLLED
-from ..native.nests import Combining, Layout, nest_of
+from ..native.nests import Combining, nest_of
 from .chains import Arrays
 from .combiners import Combiner
 from .conversions import Conversion
+from .monoids import Monoid
+from .primitives import DEFERRING
 
 _CALL = 2000  # a call of NumPy takes as long as this many elements of a pass
 _ACCUMULATED = 12  # and an element of `ufunc.accumulate` or `ufunc.at`
@@ -63,23 +65,30 @@ def compiled_fold(
 
 
 def compiled_across(
-    frame: Context, combiner: Combiner, values: Arrays, conversion: Conversion, *, is_monoid: bool
+    frame: Context, combiner: Combiner, values: Arrays, conversion: Conversion, monoid: Monoid | None
 ) -> Array | None:
     """Fold tensors of one shape that lie apart, as those of several processes do."""
     if combiner.recipe is None or len(values) > MOST_UNROLLED or not native.may_compile(frame, values[0].size):
         return None
     result = np.empty(values[0].shape, conversion.destination.dtype)
 
-    def lay_out() -> Layout:
-        own, leaves = _as_integers(combiner)[0] if is_monoid else combiner, [x.view() for x in values]
-        join, terms = own.mapping, list(map(conversion.term, leaves))
-        total = frame.schedule.fold(len(terms), terms.__getitem__, None, lambda a, b: join(a, b, *own.captured))
-        return Layout(*nest_of(result.shape, [total], [result]), [*leaves, result])
+    def total_of(leaves: Arrays) -> Term:
+        if monoid and monoid.line:
+            narrow = [DEFERRING.convert(x, TYPE_OF_DTYPE[monoid.dtype]) for x in leaves]
+            total = DEFERRING.convert(reduce(partial(DEFERRING.apply, "add"), narrow), conversion.destination)
+            factor, addend = monoid.line
+            return DEFERRING.apply("add", total if factor == 1 else DEFERRING.apply("multiply", total, factor), addend)
+        own, terms = _as_integers(combiner)[0] if monoid else combiner, list(map(conversion.term, leaves))
+        return frame.schedule.fold(len(terms), terms.__getitem__, None, lambda a, b: own.mapping(a, b, *own.captured))
+
+    def lay_out() -> native.Layout:
+        leaves = [x.view() for x in values]
+        return native.Layout(*nest_of(result.shape, [total_of(leaves)], [result]), [*leaves, result])
 
     # To lay out the formula takes as long as to run it on megabytes.
-    key = combiner.recipe, conversion, frame.schedule, is_monoid, result.shape, *[x.strides for x in values]
+    key = combiner.recipe, conversion, frame.schedule, monoid is None, result.shape, *[x.strides for x in values]
     layout = lay_out() if combiner.captured else frame.plan.remembered(key, lay_out)
-    is_done = native.run(frame, layout.nest, layout.on([*values, result]), lambda c: len(values) if is_monoid else c)
+    is_done = layout.run(frame, [*values, result], lambda cost: len(values) if monoid else cost)
     return result if is_done else None
 
 

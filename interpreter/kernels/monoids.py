@@ -28,6 +28,7 @@ class Monoid(NamedTuple):
     lift: Elementwise
     finish: Callable[[Array, Array], object]
     review: Callable[[Array, "Run"], Array | None] = lambda result, run: result  # what only the result can tell
+    line: tuple[Array, Array] | None = None  # the factor and the addend of `finish`, if the stored values are summed
 
     def result(self, run: "Run") -> Array | None:
         """What `run` makes with this monoid, unless that turns out not to be the region's result."""
@@ -192,4 +193,6 @@ def wrapping_sum(conversion: Conversion, count: int, offset: int, type: ScalarTy
         if addend:
             out += addend
 
-    return Monoid(np.add, dtype, _widening(source) if conversion.line else conversion, finish)
+    if conversion.line:
+        return Monoid(np.add, dtype, _widening(source), finish, line=(factor, addend))
+    return Monoid(np.add, dtype, conversion, finish)

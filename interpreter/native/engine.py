@@ -75,15 +75,29 @@ def compute(
     passes: Passes = float,
 ) -> bool:
     """Fill the results, which nothing else shows."""
-    return may_compile(frame, math.prod(shape)) and run(frame, *nest_of(shape, terms, results, combining), passes)
+    if not may_compile(frame, math.prod(shape)):
+        return False
+    nest, arrays = nest_of(shape, terms, results, combining)
+    return Layout(nest, arrays, ()).run(frame, (), passes)
 
 
-def run(frame: Context, nest: Nest, arrays: Sequence[Array], passes: Passes) -> bool:
-    points = math.prod(nest.sizes)
-    kernel = kernel_for(frame, nest, _lost(nest, points, passes), nest.cost, lambda: _compiled(Folds(nest)))
-    if kernel:
-        kernel.code.launch(arrays, kernel.units, points * kernel.seconds)
-    return kernel is not None
+class Layout:
+    """A nest that can run again with other arrays in the places of `varying`, if they have their shapes and strides."""
+
+    def __init__(self, nest: Nest, arrays: Sequence[Array], varying: Sequence[Array]) -> None:
+        places = {id(x): i for i, x in enumerate(varying)}
+        self._nest, self._operands = nest, [places.get(id(x), x) for x in arrays]
+        self._kernel: Kernel | None = None
+
+    def run(self, frame: Context, varying: Sequence[Array], passes: Passes) -> bool:
+        nest, points = self._nest, math.prod(self._nest.sizes)
+        if self._kernel is None:
+            cost = nest.cost
+            self._kernel = kernel_for(frame, nest, _lost(cost, points, passes), cost, lambda: _compiled(Folds(nest)))
+        if kernel := self._kernel:
+            arrays = [varying[x] if isinstance(x, int) else x for x in self._operands]
+            kernel.code.launch(arrays, kernel.units, points * kernel.seconds)
+        return kernel is not None
 
 
 def update(
@@ -103,15 +117,15 @@ def update(
         (rows, width), operands, steps, roots[:own], 0, combining.recipe, roots[own : own + 2], roots[own + 2 :]
     )
     units = cores() if width * (nest.cost + 2) >= 1024 else 1  # each looks at all the targets
-    lost = _lost(nest, count * width, passes)
+    lost = _lost(nest.cost, count * width, passes)
     kernel = kernel_for(frame, (nest, units), lost, nest.cost, lambda: _compiled(Updates(nest, units)))
     if kernel:
         kernel.code.launch(views, units, count * width * kernel.seconds)
     return kernel is not None
 
 
-def _lost(nest: Nest, points: int, passes: Passes) -> float:
-    return points * max(passes(nest.cost) * _NUMPY_A_PASS - (nest.cost + 4) * _VECTOR_AN_OP / 2, 0)
+def _lost(cost: int, points: int, passes: Passes) -> float:
+    return points * max(passes(cost) * _NUMPY_A_PASS - (cost + 4) * _VECTOR_AN_OP / 2, 0)
 
 
 def kernel_for(frame: Context, form: Hashable, lost: float, cost: int, make: Callable[[], Kernel]) -> Kernel | None:

@@ -67,17 +67,6 @@ class Nest(NamedTuple):
         return sum(recipe.cost for recipe in self.recipes)
 
 
-class Layout:
-    """A nest that can run again on other arrays of the same shapes and strides. It keeps only its constants."""
-
-    def __init__(self, nest: Nest, arrays: Sequence[Array], varying: Sequence[Array]) -> None:
-        places = {id(x): i for i, x in enumerate(varying)}
-        self.nest, self._operands = nest, [places.get(id(x), x) for x in arrays]
-
-    def on(self, varying: Sequence[Array]) -> list[Array]:
-        return [varying[x] if isinstance(x, int) else x for x in self._operands]
-
-
 def nest_of(
     shape: Sequence[int], terms: Sequence[Term], results: Sequence[Array], combining: Combining | None = None
 ) -> tuple[Nest, list[Array]]:
