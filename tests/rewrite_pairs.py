@@ -496,7 +496,7 @@ def wrong(n):
             lambda x: maximum(x[: n * n // 3].max(), x[n * n // 3 + 1 :].max()),
         ),
         "element counted twice": (f"{n * n}xi32", lambda x: x.sum(), lambda x: x[: n + 1].sum() + x[n:].sum()),
-        "narrow partial sums": (
+        "partial sums too narrow": (
             "4x257xi8",
             lambda x: wide(x).sum(),
             lambda x: wide(x.to("i16").sum(1)).sum(),
@@ -539,7 +539,7 @@ def wrong(n):
             lambda x: rounded(op("abs", x), "afz"),
             lambda x: op("floor", op("abs", x) + 0.5),
         ),
-        "requantize folded": ("8xf32", lambda x: x.to(Q8).to(OUT), lambda x: x.to(OUT)),
+        "quantize and requantize folded": ("8xf32", lambda x: x.to(Q8).to(OUT), lambda x: x.to(OUT)),
         "quantize after a pool": (
             image + "f32",
             lambda x: x.to(Q8).window("maximum", -128, **POOL),
@@ -598,7 +598,7 @@ def wrong(n):
             lambda x, i, u: scatter(x, i, u, "add"),
             lambda x, i, u: scatter(x, i, gather(x, i) + u, lambda a, b: b),
         ),
-        "relu as a select": ("8xf32", lambda x: maximum(x, 0), lambda x: select(x < 0, 0, x)),
+        "relu that keeps -0": ("8xf32", lambda x: maximum(x, 0), lambda x: select(x < 0, 0, x)),
         "clamp in the other order": ("8xf32 8xf32 8xf32", clamp, lambda a, x, b: maximum(minimum(x, b), a)),
         "negate from zero": ("8xf32", lambda x: -x, lambda x: 0 - x),
         "compare turned round": ("8xf32 8xf32", lambda x, y: ~(x < y), lambda x, y: compare("GE", x, y)),

@@ -1,6 +1,6 @@
 """Holds each way of deciding one element to brute force, on random formulas and their mutants.
 
-    PYTHONPATH=tests python tests/proofs/elements.py FIRST_SEED LAST_SEED
+    python tests/mutant_formulas.py FIRST_SEED LAST_SEED
 
 `diff` would enumerate questions this small, so here the other ways are asked directly.
 """

@@ -1,6 +1,6 @@
 """Changes a constant, an op, an axis or an init in a right rewrite, and holds `diff --exact` to brute force.
 
-    PYTHONPATH=tests python tests/proofs/mutants.py FIRST_SEED LAST_SEED
+    python tests/mutant_rewrites.py FIRST_SEED LAST_SEED
 
 Each seed gives one pair and up to eight mutants of it. Brute force runs all inputs at once, along the first axis.
 """
@@ -244,6 +244,15 @@ def quantized_dot(draw):
     return Rewrite(signature, lambda x, y: dot(x, y, 1, 1, result, batch=1), second)
 
 
+def decimal_dot(draw):
+    """The result's scale may be a little off the product of the others, and f16 loses more."""
+    zero, scale, expressed = draw.randrange(-2, 2), draw.choice([0.3, 0.07, 1.1]), draw.choice(["f32", "f16"])
+    signature = [f"3x{quantized('i2', scale, zero, expressed)}", f"3x{quantized('i2', 0.1, 0, expressed)}"]
+    result = quantized("i8", f"{scale * draw.choice([0.1, 0.1, 0.101, 0.104]):.6f}", 1, expressed)
+    second = on_storage(lambda x, y: dot(x.to("i8") - zero, y.to("i8"), 1, 1, batch=1) + 1)
+    return Rewrite(signature, lambda x, y: dot(x, y, 1, 1, result, batch=1), second)
+
+
 def zero_point_in_a_dot(draw):
     element, zero = draw.choice(WIDE), draw.randrange(1, 7)
     return Rewrite(
@@ -292,6 +301,20 @@ def stores(draw):
     return Rewrite("2xui2 2xi4", stored(lambda a, b: b), stored(lambda a, b: b + 0), [turned])
 
 
+def reversed_scatter(draw):
+    element, start = draw.choice(FLOATS), draw.choice([1.0, 0.1, -0.0])
+
+    def added(turn):
+        def program(i, u):
+            updates = turn(floats(u, element) * 3.0)
+            return scatter(constant(start, element, (i.shape[0], 2)), turn(i), updates, "add", batched=True)
+
+        return program
+
+    turned = added(lambda x: x.reverse(1))
+    return Rewrite("2xi2 2xui4", added(lambda x: x), turned, [turned])
+
+
 def gathers(draw):
     k = draw.randrange(1, 5)
 
@@ -305,7 +328,7 @@ def gathers(draw):
 
 KINDS = [any_integers, any_floats, division, split_reduction, any_integers, moved_across_a_reduction, float_maximum]
 KINDS += [float_sum, any_integers, saturating_sum, quantized_sum, rescale, zero_point_in_a_dot, any_floats, windows]
-KINDS += [scatters, stores, gathers, one_wide_value, float_dot, quantized_dot]
+KINDS += [scatters, stores, gathers, one_wide_value, float_dot, quantized_dot, reversed_scatter, decimal_dot]
 
 
 def written(function, rewrite, count, change=None):
