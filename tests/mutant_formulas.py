@@ -89,7 +89,8 @@ def trials(seed, solved=None):
     draw, scalars = random.Random(seed), Scalars(Budget())
     if seed % 3 == 0:
         low = draw.choice([-2048, 0, -32768, 30000])
-        types, variables = INTEGERS, [scalars.variable(0, INTEGERS[0], (low, min(low + 4095, 32767)))]
+        types = INTEGERS + FLOATS[:2] * (seed % 2)
+        variables = [scalars.variable(0, INTEGERS[0], (low, min(low + 4095, 32767)))]
     elif seed % 3 == 1:
         types, variables = FLOATS[:3] + INTEGERS[:2], [scalars.variable(0, FLOATS[draw.choice([0, 2])])]
     else:
@@ -105,7 +106,7 @@ def trials(seed, solved=None):
         assert not term.is_whole or term.low <= int(values.min()) <= int(values.max()) <= term.high, seed
         return term, values
 
-    first = formula(draw, 4, draw.choice(types), [x.type for x in variables], types)
+    first = formula(draw, 4, draw.choice(INTEGERS if seed % 3 == 0 else types), [x.type for x in variables], types)
     one, expected = read(first)
     for second in {mutated(draw, first): None for _ in range(8)}.keys() - {first}:
         other, values = read(second)

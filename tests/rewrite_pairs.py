@@ -359,6 +359,11 @@ def right(n):
             on_storage(lambda x: rescaled_twice(x, float(np.float32(0.001)) / float(np.float32(0.3)), -5)),
             DOUBLE,
         ),
+        "float rescale as a shift": (
+            [f"8x{P32}"],
+            lambda x: x.to(quantized("i8", 2.0)),
+            on_storage(lambda x: clamp(-128, (x.to("i64") + 7 + ((x >> 4) & 1).to("i64")) >> 4, 127).to("i8")),
+        ),
         # Pads and windows
         "pad into a pool": (
             image + "f32",

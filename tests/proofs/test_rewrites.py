@@ -9,13 +9,14 @@ from qreduce.analysis.bounds.bounds import same
 
 RIGHT, WRONG = rewrite_pairs.right(32), rewrite_pairs.wrong(32)
 FOR_THE_SOLVER = ["sum of extremes", "maximum that minds NaN", "mean without overflow", "one rare value"]
-SLOW = ["strided argmax", "unique stores", "dense layer in fixed point", "convolution, rounded twice"]
+SLOW = ["strided argmax", "unique stores"]
+PATIENCE = 1000  # seconds, so that no verdict depends on the machine
 
 
 def decided(name):
     signature, first, second, *options = RIGHT.get(name) or WRONG[name]
     pair, options = texts(signature, first, second), dict(*options)
-    found = qreduce.diff(*pair, exact=True, **options)
+    found = qreduce.diff(*pair, exact=True, timeout=PATIENCE, **options)
     assert found.verdict == ("proved" if name in RIGHT else "differs") and found.reason.startswith(found.verdict), found
     if found.differs:
         one, other = (qreduce.run(text, *found.witness, **options)[found.result] for text in pair)
@@ -52,7 +53,7 @@ def test_without_the_solver_the_reason_says_how_to_get_it(without_solver):
     ],
 )
 def test_the_reason_says_how(name, how):
-    assert how in exact(*rewrite_pairs.right(64)[name]).reason
+    assert how in exact(*rewrite_pairs.right(64)[name], timeout=PATIENCE).reason
 
 
 def test_a_long_sum_that_wraps_in_its_parts_is_not_proved(without_solver):

@@ -59,13 +59,19 @@ class Question:
             yield point
 
     def sampled(self, budget: Budget) -> list[Point]:
-        budget.spend(10 * len(self.variables))
+        budget.spend(len(self.variables))
         if len(self.variables) > _MOST_DRAWN:
             return []
-        random, size = np.random.default_rng(0), max(min(1 << 14, (1 << 21) // self.cost), 32)
+        random, size = np.random.default_rng(0), max(min(1 << 14, (1 << 21) // self.cost, (1 << 16) // (len(self.variables) or 1)), 32)
         constants = [term for term in self.steps if term.name == "constant"][:64]
         styles = random.integers(0, 6, size)
-        return self.differences({x: _drawn(x, random, styles, constants) for x in self.variables}, budget)
+        point, groups = Point(), dict[object, list[Term]]()
+        for x in self.variables:
+            groups.setdefault((x.type, x.low, x.high) if x.is_whole else x.type, []).append(x)
+        for group in groups.values():
+            values = _drawn(group[0], random, np.tile(styles, len(group)), constants)
+            point.update(zip(group, values.reshape(len(group), size), strict=True))
+        return self.differences(point, budget)
 
     def values(self, point: Point, budget: Budget) -> Point:
         values = dict(point)
@@ -136,7 +142,12 @@ def _drawn(term: Term, random: np.random.Generator, styles: Array, constants: Se
         picks = [
             random.choice(np.array([min(max(n, 0), last) for n in pool or [0]], np.uint64), size) for pool in pools
         ]
-        return term.nth(np.choose(styles, [random.integers(0, last, size, np.uint64, endpoint=True), *picks]))
+        anything = random.integers(0, last, size, np.uint64, endpoint=True)
+        if term.low <= 0 <= term.high:  # half are of any magnitude, as a wide value mostly saturates what follows
+            moved = np.rint(random.choice([-1, 1], size) * 2 ** random.uniform(0, min(last.bit_length(), 62), size))
+            moved = np.clip(moved.astype(np.int64), term.low, min(term.high, I64.max))
+            anything[::2] = (moved.view(np.uint64) + np.uint64(-term.low))[::2]
+        return term.nth(np.choose(styles, [anything, *picks]))
     info = float_info(type)
     edges = np.array([0, 1, 0.5, np.inf, np.nan, info.max, info.smallest_normal, info.smallest_subnormal], np.float64)
     own = np.array([1.0, *(float(x.data) for x in constants if x.type.kind == "float")])

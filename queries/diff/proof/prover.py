@@ -249,7 +249,8 @@ class Prover:
     def _refuted(self, points: Sequence[Point], *, is_wild: bool) -> bool:
         for point in points:
             values = {term.data: value for term, value in point.items() if term.data < self.inputs}
-            has_floats = any(not term.is_whole for term in point)
-            self.hints = [Hint(values, is_wild and has_floats), *self.hints[: _MOST_HINTS - 1]]
+            floats = [value for term, value in point.items() if not term.is_whole]
+            is_tame = not floats or (len(point) == 1 and 2.0**-10 < abs(complex(floats[0])) < 2.0**10)
+            self.hints = [Hint(values, is_wild and not is_tame), *self.hints[: _MOST_HINTS - 1]]
         self.obstacle = "the terms of an element differ, but on no input that was run"
         return False

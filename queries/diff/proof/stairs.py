@@ -1,6 +1,7 @@
 """Decides a question about one wide integer, piece by piece: divisions by constants, shifts, masks and rescales.
 
-On a piece, a term is a sum of stairs, `floor((a x + b) / c)`, within some slack. A piece that tells nothing is halved.
+On a piece, a term is a sum of stairs, `floor((a x + b) / c)`, within some slack. Floats on the way have
+only bounds. A piece that tells nothing is halved.
 """
 
 import math
@@ -11,6 +12,7 @@ import numpy as np
 from ....dialect.types import I1
 from .budget import Budget
 from .enumeration import Point, Question
+from .stretches import Range, range_of
 from .terms import Term
 
 _MOST_PIECES, _FEW, _MOST_LISTED = 2000, 1 << 15, 1 << 23
@@ -60,12 +62,12 @@ def _fixed(low: int, high: int | None = None) -> Sum:
 def by_stairs(question: Question, budget: Budget) -> list[Point] | None:
     """As `Question.enumerated`, or None if that is not found out."""
     (x,), listed = question.variables, 0
-    if not all(term.is_whole for term in question.steps):
+    if not question.one.is_whole or any(term.type.kind == "complex" for term in question.steps):
         return None
-    pending = [(x.low, x.high)]
+    pending, most = [(x.low, x.high)], _MOST_PIECES // (1 if all(term.is_whole for term in question.steps) else 4)
     for low, high in pending:  # it grows
         budget.spend(len(question.steps))
-        if len(pending) > _MOST_PIECES or listed > _MOST_LISTED:
+        if len(pending) > most or listed > _MOST_LISTED:
             return None
         suspects = _Piece(low, high).suspects(question)
         if suspects is None and high - low >= _FEW:
@@ -88,8 +90,16 @@ class _Piece(NamedTuple):
     def suspects(self, question: Question) -> tuple[int, ...] | None:
         """No numbers if the terms are equal here, the ends of a range in which they are not, or None."""
         values = {question.variables[0]: Sum({_X: 1}, 0, 0)}
+        floats: dict[Term, Range] = {}
         for term in question.steps:
-            found = self._value(term, [values[operand] for operand in term.operands])
+            if all(x.is_whole for x in (term, *term.operands)):
+                found = self._value(term, [values[operand] for operand in term.operands])
+            else:
+                own = range_of(term, [floats.get(x) or self._as_range(x, values[x]) for x in term.operands], 1)
+                if not term.is_whole:
+                    floats[term] = own
+                    continue
+                found = _fixed(int(own.low[0]), int(own.high[0])) if own.is_known[0] else None
             values[term] = _fixed(term.low, term.high) if found is None else self._wrapped(found, term)
         gap = values[question.one].plus(values[question.other], -1)
         if (ends := self.ends(gap)) == (0, 0):
@@ -105,6 +115,11 @@ class _Piece(NamedTuple):
             return None
         one = Stair(one.a + slope // factor * one.c, one.b + offset // factor * one.c, one.c)
         return self._apart(one, other if its_factor != factor else _negated(other))
+
+    def _as_range(self, term: Term, value: Sum) -> Range:
+        positions = [min(max(end, term.low), term.high) - term.low for end in self.ends(value)]
+        low, high = term.nth(np.array(positions, np.uint64)[:, None])
+        return Range(low, high, np.ones(1, bool), np.array([term.number + 1]))
 
     def _apart(self, one: Stair, other: Stair) -> tuple[int, ...] | None:
         """Where one line stays above the other, their stairs are equal just if their totals are."""
@@ -181,12 +196,16 @@ class _Piece(NamedTuple):
             return x
         if name == "compare" and term.head:
             low, high = self.ends(gap := x.plus(operands[1], -1))
-            period = max(map(abs, gap.stairs.values()), default=0)
-            if term.head.detail[0] == "LT" and -period <= low < 0 <= high < period:  # it tests a remainder
-                return _fixed(0).plus(self._floored(gap, period), -1)
-            answers = {"LT": (high < 0, low >= 0), "EQ": (low == high == 0, low > 0 or high < 0)}
-            is_true, is_false = answers.get(term.head.detail[0], (False, False))
-            return _fixed(int(is_true), int(not is_false))
+            if term.head.detail[0] == "EQ":
+                return _fixed(int(low == high == 0), int(low <= 0 <= high))
+            return self._is_negative(gap) if term.head.detail[0] == "LT" else None
+        if name == "table":
+            changes = np.flatnonzero(term.data[1:] != term.data[:-1])
+            if len(changes) > 1:
+                return None
+            first, last = int(term.data[0]), int(term.data[-1])
+            is_below = self._is_negative(x.plus(_fixed(term.operands[0].low + int(changes[0]) + 1), -1))
+            return _fixed(last).plus(is_below, first - last)
         if name == "not" and term.type is I1:
             return _fixed(1).plus(x, -1)
         low, high = self.ends(x)
@@ -204,6 +223,12 @@ class _Piece(NamedTuple):
             quotient = self._floored(x if low >= 0 else x.plus(_fixed(k - 1)), k)
             return quotient if name == "divide" else x.plus(quotient, -k)
         return None
+
+    def _is_negative(self, x: Sum) -> Sum:
+        (low, high), period = self.ends(x), max(map(abs, x.stairs.values()), default=0)
+        if -period <= low < 0 <= high < period:  # it tests a remainder
+            return _fixed(0).plus(self._floored(x, period), -1)
+        return _fixed(int(high < 0), int(low < 0))
 
     def _masked(self, x: Sum, mask: int) -> Sum | None:
         """By one run of bits, which in a negative mask has no end."""

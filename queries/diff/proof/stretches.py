@@ -21,7 +21,7 @@ from .terms import Term
 _MOST_STRETCHES = 1 << 18
 
 
-class _Range(NamedTuple):
+class Range(NamedTuple):
     """On each stretch. One that is known holds a NaN only if it holds nothing else."""
 
     low: Array
@@ -37,8 +37,8 @@ class _Range(NamedTuple):
     def is_ordered(self) -> Array:
         return np.asarray(self.is_known & (self.low == self.low))
 
-    def where(self, condition: Array, other: "_Range") -> "_Range":
-        return _Range(*(np.where(condition, a, b) for a, b in zip(self, other, strict=True)))
+    def where(self, condition: Array, other: "Range") -> "Range":
+        return Range(*(np.where(condition, a, b) for a, b in zip(self, other, strict=True)))
 
 
 def by_stretches(question: Question, budget: Budget) -> list[Point] | None:
@@ -54,10 +54,10 @@ def by_stretches(question: Question, budget: Budget) -> list[Point] | None:
         if found := question.differences({x: np.concatenate(ends)}, budget):
             return found
         low, high = np.where(near >= sign, ends[::-1], ends)
-        ranges = {x: _Range(low, high, np.ones(len(near), bool), np.full(len(near), x.number + 1))}
+        ranges = {x: Range(low, high, np.ones(len(near), bool), np.full(len(near), x.number + 1))}
         for term in question.steps:
             budget.spend(len(term.operands) * (1 + len(near) / 1000))
-            ranges[term] = _range(term, [ranges[operand] for operand in term.operands], len(near))
+            ranges[term] = range_of(term, [ranges[operand] for operand in term.operands], len(near))
         one, other = ranges[question.one], ranges[question.other]
         is_open = ~(one.is_single & other.is_single) & (one.alias != other.alias) & (far - near > 1)
         near, far = near[is_open], far[is_open]
@@ -72,21 +72,23 @@ def _reads_bits(term: Term) -> bool:
     return is_total or (term.name == "bitcast_convert" and not term.operands[0].is_whole)
 
 
-def _range(term: Term, operands: list[_Range], count: int) -> _Range:
+def range_of(term: Term, operands: list[Range], count: int) -> Range:
     own, traits = np.full(count, term.number + 1), traits_of(term.name)
     if term.name == "constant":
         value = np.broadcast_to(term.data, count)
-        return _Range(value, value, np.ones(count, bool), own)
+        return Range(value, value, np.ones(count, bool), own)
     if term.name == "select":
         pred, found = operands[0].is_single, operands[1].where(operands[0].low, operands[2])
         return found._replace(is_known=found.is_known & pred, alias=np.where(pred, found.alias, own))
     is_single = np.all([x.is_single for x in operands], axis=0)
+    if traits.is_cast and term.operands[0].is_whole and term.type.name in IEEE:
+        return Range(term.evaluate([operands[0].low]), term.evaluate([operands[0].high]), operands[0].is_known, own)
     is_on_floats = all(x.type.name in IEEE for x in term.operands) and len(operands) <= 4
     is_monotone = (traits.is_monotone and traits.accuracy != "approximate") or term.name == "compare"
     if not (is_on_floats and is_monotone):
         rows = zip(term.operands, operands, strict=True)
         value = term.evaluate([np.where(is_single, x.low, operand.nth(np.array(0))) for operand, x in rows])
-        return _Range(value, value, is_single, own)
+        return Range(value, value, is_single, own)
     corners = np.stack([term.evaluate(ends) for ends in itertools.product(*(x[:2] for x in operands))])
     keys = order_key(corners, term.type)
     low, high = (np.take_along_axis(corners, pick(keys, 0)[None], 0)[0] for pick in (np.argmin, np.argmax))
@@ -106,4 +108,4 @@ def _range(term: Term, operands: list[_Range], count: int) -> _Range:
         for i, each in enumerate(operands):
             pairs = [(ends[i], key) if term.name == "maximum" else (key, ends[i]) for key in ends[:i] + ends[i + 1 :]]
             own = np.where(is_known & np.all([a[0] >= b[1] for a, b in pairs], axis=0), each.alias, own)
-    return _Range(low, high, is_known | is_single, own)
+    return Range(low, high, is_known | is_single, own)
