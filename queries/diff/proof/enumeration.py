@@ -62,7 +62,10 @@ class Question:
         budget.spend(len(self.variables))
         if len(self.variables) > _MOST_DRAWN:
             return []
-        random, size = np.random.default_rng(0), max(min(1 << 14, (1 << 21) // self.cost, (1 << 16) // (len(self.variables) or 1)), 32)
+        random, size = (
+            np.random.default_rng(0),
+            max(min(1 << 14, (1 << 21) // self.cost, (1 << 16) // (len(self.variables) or 1)), 32),
+        )
         constants = [term for term in self.steps if term.name == "constant"][:64]
         styles = random.integers(0, 6, size)
         point, groups = Point(), dict[object, list[Term]]()
