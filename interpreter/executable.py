@@ -16,7 +16,7 @@ from ..spec.companions.parallel import ManualComputation, RunParallel
 from ..spec.companions.sources import PartitionId, ReplicaId
 from ..spec.execution import Datum, Invoke, Launch
 from ..spec.op import Op
-from ..spec.process_grid import DeclaredGrid, Grid
+from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid, Grid
 from .arguments import to_tensor
 from .evaluator import Frame
 from .kernels.tiling import contiguous
@@ -30,7 +30,8 @@ from .probes import with_probes
 class Executable:
     """Tuples are flattened. On a grid, every argument and result has a leading axis, by flattened process id.
 
-    A function that splits its own tensors over the partitions takes and gives them whole, and has no `grid`.
+    A function that splits its own tensors over the partitions takes and gives them whole, and has no `grid`. Each of
+    its `processes` gets all of them.
     """
 
     def __init__(self, program: Program, function: Function, declared: DeclaredGrid, *, on_grid: bool) -> None:
@@ -46,7 +47,8 @@ class Executable:
         ops = list(self._ops_on_the_grid()) if grid.size > 1 else []
         is_global = grid.replicas == 1 and any(isinstance(op, ManualBorder) for op in ops)
         self.grid = grid if (on_grid or any(map(_tells_processes_apart, ops))) and not is_global else None
-        self._processes = grid if self.grid or is_global else Grid()
+        self.processes = grid if self.grid or is_global else Grid()
+        self.declared = DeclaredGrid(*grid) if self.grid or is_global else UNKNOWN_GRID  # for a twin of this one
         self.argument_types = [self._outer(type) for type in _leaves(function.type.inputs)]
         self.result_types = [self._outer(type) for type in _leaves(function.type.outputs)]
 
@@ -80,7 +82,7 @@ class Executable:
 
     def run(self, arguments: Sequence[object], options: Options) -> list[Array]:
         """The results, which share memory with nothing."""
-        grid, options = self._processes, with_probes(options, self.plan)
+        grid, options = self.processes, with_probes(options, self.plan)
         options.limits.require("processes", grid.size, f"the grid has {grid.size:,} processes")
         arrays = self.accepted(arguments, options.limits)
         memory = Memory(options.limits)

@@ -16,7 +16,7 @@ def under_arithmetics(executable: Executable, arithmetic: str | None) -> dict[st
 
     def under(name: str) -> Executable:
         program, grid = with_arithmetic(executable.program, name), executable.grid
-        declared = DeclaredGrid(*grid) if grid else UNKNOWN_GRID
+        declared = executable.declared
         return Executable(program, program.functions[executable.function.name], declared, on_grid=bool(grid))
 
     plan, names = executable.plan, ARITHMETICS if arithmetic is None else [checked_arithmetic(arithmetic)]

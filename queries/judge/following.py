@@ -74,12 +74,13 @@ class Survey:
     def results(self, arguments: Sequence[Possible]) -> list[Possible]:
         """Raises `Undecidable`."""
         grid, function = self.executable.grid, self.executable.function
-        shares = [[x.map(itemgetter((i, ...))) for x in arguments] for i in range(grid.size)] if grid else [arguments]
+        processes = self.executable.processes
+        shares = [[x.map(itemgetter((i, ...))) if grid else x for x in arguments] for i in range(processes.size)]
         tensors: list[Any] = list(map(iter, shares))
         invocations = [Invoke(function, nested(own, function.type.inputs)) for own in tensors]
         results: list[list[Any]] = [
             [result.assuming(self._assumed) for result in _tensors(own)]
-            for own in self._launch(Launch(grid or Grid(), invocations), {})
+            for own in self._launch(Launch(processes, invocations), {})
         ]
         if not grid:
             return results[0]

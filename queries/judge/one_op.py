@@ -61,7 +61,7 @@ def judge_op(
     executable = _alone(op, used)
     arrays = [np.asarray(array) for array in flattened([given[value] for value in used])]
     left_open = [ResultVerdict(0, False, 0.0)] * len(claims)
-    if executable.grid:  # it needs the values of other processes
+    if executable.grid or executable.processes.size > 1:  # it needs the values of other processes
         return left_open
     executables = list(under_arithmetics(executable, arithmetic).values())
 

@@ -56,7 +56,7 @@ class Noise:
         with np.errstate(all="ignore"):
             program, values = unrounded(executable.program, self.within_limits)
             comparison = _Comparison({values[value]: value for value, _ in self._kept}, self._kept)
-            grid = DeclaredGrid(*executable.grid) if executable.grid else UNKNOWN_GRID
+            grid = executable.declared
             shares = [self._arguments[process] for process in sorted(self._arguments)]
             arguments = map(np.stack, zip(*shares, strict=True)) if executable.grid else shares[0]
             reals = [

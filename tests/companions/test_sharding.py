@@ -109,6 +109,23 @@ def test_faults(text, words):
     assert all(words in found.message for found in qreduce.verify(text))
 
 
+@pytest.mark.parametrize("text", [shardy('"x", "y"', 2), gspmd("{devices=[4]<=[4]}", 2)], ids=["shardy", "gspmd"])
+def test_the_questions_take_whole_tensors_too(text):
+    (result,) = qreduce.run(text, X)
+    assert qreduce.judge(text, X, claim=[result]).verdict == "legal"
+    assert qreduce.judge(text, X, claim=[X]).verdict != "legal"
+    other = text.replace("dense<100>", "dense<101>")
+    assert qreduce.diff(text, other).witness is not None
+    assert qreduce.diff(text, other, exact=True).verdict == "differs"
+
+
+@pytest.mark.parametrize("body", [MARK, "%own = stablehlo.negate %part : !part"], ids=["marked", "negated"])
+def test_another_split_is_another_program(body):
+    text = gspmd("{devices=[4]<=[4]}", 2, body)
+    other = text.replace("<=[4]", "3,1,0,2", 1)
+    assert qreduce.diff(text, other, exact=True).verdict == "differs"
+
+
 def test_a_sharding_over_other_devices_than_the_grids_is_refused():
     with pytest.raises(qreduce.Unsupported, match="over 2 devices"):
         qreduce.run(gspmd("{devices=[2]<=[2]}", 4), X)

@@ -58,8 +58,9 @@ class Execution:
 
     def run(self, arguments: Sequence[Array]) -> Run:
         grid, function = self.executable.grid, self.executable.function
-        shares = [[x[i, ...] for x in arguments] for i in range(grid.size)] if grid else [arguments]
-        launch = Launch(grid or Grid(), [Invoke(function, nested(iter(own), function.type.inputs)) for own in shares])
+        processes = self.executable.processes
+        shares = [[x[i, ...] if grid else x for x in arguments] for i in range(processes.size)]
+        launch = Launch(processes, [Invoke(function, nested(iter(own), function.type.inputs)) for own in shares])
         results = [list(flattened(own)) for own in self._launch(launch, _Scope(self._root))]
         if grid:
             results = [[np.stack(list(map(self.ops.lifted, parts))) for parts in zip(*results, strict=True)]]
