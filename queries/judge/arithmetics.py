@@ -7,7 +7,6 @@ from ...interpreter.executable import Executable
 from ...spec.fixed_point import ARITHMETICS, STANDARD, checked_arithmetic
 from ...spec.op import Control, Op
 from ...spec.pointwise import Pointwise
-from ...spec.process_grid import UNKNOWN_GRID, DeclaredGrid
 from ...transforms.arithmetic import with_arithmetic
 
 

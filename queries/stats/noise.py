@@ -19,7 +19,7 @@ from ...interpreter.options import Observer, Options
 from ...spec.emitting import tensor_of
 from ...spec.execution import Datum
 from ...spec.op import Op
-from ...spec.process_grid import UNKNOWN_GRID, DeclaredGrid, ProcessId
+from ...spec.process_grid import UNKNOWN_GRID, ProcessId
 from ...spec.quantization import to_expressed
 from ...transforms.unrounding import unrounded
 
