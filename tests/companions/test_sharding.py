@@ -123,6 +123,7 @@ def test_the_questions_take_whole_tensors_too(text):
 def test_another_split_is_another_program(body):
     text = gspmd("{devices=[4]<=[4]}", 2, body)
     other = text.replace("<=[4]", "3,1,0,2", 1)
+    assert qreduce.diff(text, text.replace("<=[4]", "0,1,2,3", 1), exact=True).verdict == "proved"
     assert qreduce.diff(text, other, exact=True).verdict == "differs"
 
 

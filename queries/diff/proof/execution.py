@@ -19,6 +19,7 @@ from ....interpreter.plan import Instruction
 from ....interpreter.processes import Arrival, Coroutine, Post, advance, run_grid
 from ....spec.collective import Collective
 from ....spec.companions.control_flow import Case, If, While
+from ....spec.companions.manual_sharding import FullToShard, ManualBorder
 from ....spec.companions.parallel import ManualComputation
 from ....spec.execution import Datum, Invoke, Launch, Transfer
 from ....spec.op import Control, Op
@@ -124,6 +125,8 @@ class Execution:
         frame = scope.frame
         for holds in promises_of(self.ops, op, operands):
             self._promise(holds, scope)
+        if isinstance(op, FullToShard):  # no function of its own attributes: the process and another op pick the part
+            return list(op.evaluate([self.ops.lifted(operands[0])], frame))
         captured = [frame.values[value] for region in op.operation.regions for value in region.captured]
         is_open = self.folding.takes_any_order and has_an_order(op)
         if not is_symbolic([operands, captured]) and not is_open:
@@ -188,7 +191,7 @@ class Execution:
                 answer = yield Post(op, request)
             else:
                 answer = yield Arrival(op, request.group, op.operation, request.offer, _offers)
-            if isinstance(op, ManualComputation) and not isinstance(request, Invoke):
+            if isinstance(op, ManualComputation | ManualBorder) and not isinstance(request, Invoke):
                 answer = [list(map(self.ops.lifted, own)) for own in answer]
 
     def _branches(self, op: If | Case, selector: Array, scope: _Scope) -> Coroutine:
