@@ -8,7 +8,7 @@ import jobs
 from jobs import Q8, Q32, ZERO_POINT, least_times, require_close
 
 MILLION = 1_000_000
-ENGINES = "native", "numpy"
+ENGINES = "fast", "numpy"
 _CHECKED = 2048  # elements for the definition engine
 
 
