@@ -51,12 +51,17 @@ def _without_relabelling(instructions: Sequence[Instruction], returned: Sequence
     kept, skipped = [], list[Op]()
     for step in instructions:
         op, operands = step.op, [names.get(value, value) for value in step.operands]
-        is_idle = isinstance(op, BitcastConvert) and op.operand.element.storage is op.result.element.storage
-        if is_idle and not step.is_deferred and step.results[0] not in named:
+        is_idle = (
+            isinstance(op, BitcastConvert)
+            and not step.is_deferred
+            and op.operand.element.storage is op.result.element.storage
+        )
+        if is_idle and step.results[0] not in named:
             names[step.results[0]] = operands[0]
             skipped += [op, *step.skipped]
         else:
-            kept.append(replace(step, operands=operands, skipped=[*skipped, *step.skipped]) if names else step)
+            step = replace(step, operands=operands, skipped=[*skipped, *step.skipped]) if names else step
+            kept.append(replace(step, kernel=pass_on, size=0) if is_idle else step)
             skipped = []
     return kept
 
@@ -109,5 +114,5 @@ def _renamed(call: Instruction, body: Region, instructions: Sequence[Instruction
     return renamed
 
 
-def pass_on(op: Caller, operands: Sequence[Array], frame: object) -> list[Array]:
+def pass_on(op: Op, operands: Sequence[Array], frame: object) -> list[Array]:
     return list(operands)

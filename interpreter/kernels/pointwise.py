@@ -93,5 +93,6 @@ def _in_row_major_order(term: Term, graph: Graph, frame: Context) -> Array:
             graph.compute(*[broadcast_tile(x, box) for x in graph.arrays], out=broadcast_tile(result, box))
 
     is_one_call = len(graph.steps) == 1 and isinstance(graph.steps[0][0].function, np.ufunc)
-    each(fill, boxes(shape, (4 if is_one_call else 1) * tiling.TILE), size * len(graph.steps))
+    quarters = 16 if is_one_call else 3 if len(graph.steps) > 4 else 4  # a long chain has more temporaries
+    each(fill, boxes(shape, quarters * tiling.TILE // 4), size * len(graph.steps))
     return result

@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 from ...spec.batch_norm import BatchNorm
 from ...spec.companions.contraction import Contraction
-from ...spec.companions.layout import BitcastConvert
 from ...spec.companions.slicing import DynamicSlice, DynamicUpdateSlice, Slice
 from ...spec.companions.sources import Constant, Iota
 from ...spec.op import Op
@@ -25,7 +24,7 @@ from .reduce_scatter import reduce_scatter
 from .reduce_window import reduce_window
 from .scatter import scatter
 from .select_and_scatter import select_and_scatter
-from .slicing import bitcast_convert, dynamic_update_slice, slice_of
+from .slicing import dynamic_update_slice, slice_of
 from .sources import constant, iota
 
 Kernel: TypeAlias = Callable[[Any, Any, Any], list[Any]]  # (op, operands, frame), as the op's `evaluate`
@@ -34,7 +33,6 @@ Kernel: TypeAlias = Callable[[Any, Any, Any], list[Any]]  # (op, operands, frame
 _KERNELS: dict[type[Op], Kernel] = {
     AllReduce: all_reduce,
     BatchNorm: batch_norm,
-    BitcastConvert: bitcast_convert,
     Constant: constant,
     Contraction: contraction,
     DynamicSlice: slice_of,

@@ -1,4 +1,4 @@
-"""Views, and updates in place, which let a loop fill a tensor in linear time."""
+"""Slices, and updates in place. Together they let a loop fill a tensor in linear time."""
 
 import sys
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...dialect.types import Array
-from ...spec.companions.layout import BitcastConvert
 from ...spec.companions.slicing import DynamicSlice, DynamicUpdateSlice, Slice, clamped_window
 from ..context import Context
 
@@ -15,11 +14,6 @@ def slice_of(op: Slice | DynamicSlice, operands: Sequence[Array], frame: Context
     """A small view would keep all of its operand from being freed or updated in place."""
     (part,) = op.evaluate(operands, frame)
     return [part.copy() if part.flags.writeable and 8 * part.size <= operands[0].size else part]
-
-
-def bitcast_convert(op: BitcastConvert, operands: Sequence[Array], frame: Context) -> list[Array]:
-    """Most often it only puts a quantized type on integers, or takes it off."""
-    return [operands[0]] if op.operand.element.storage is op.result.element.storage else op.evaluate(operands, frame)
 
 
 def dynamic_update_slice(op: DynamicUpdateSlice, operands: Sequence[Array], frame: Context) -> list[Array]:

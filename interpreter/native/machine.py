@@ -3,18 +3,18 @@
 import _thread
 import ctypes
 import importlib
+import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ...dialect.types import Array
 from ..cores import cores, hand_off, wait_for
 from .code import STOP
 
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_CONTROL = ctypes.c_int64 * 32
 _ATTRIBUTES = 'attributes #0 = { nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512" }'
 _SECONDS_A_THREAD = 1e-4  # less work does not pay for waking one
 _SECONDS_UNINTERRUPTED = 0.02
@@ -72,15 +72,15 @@ class Compiled:
 
     def launch(self, arrays: Sequence[Array], units: int, seconds: float) -> None:
         """`seconds` guesses the time on one core. Long work is left to other threads, so that this one hears Ctrl-C."""
-        control, addresses = np.zeros(32, np.int64), np.array([x.ctypes.data for x in arrays], np.uintp)
+        control, addresses = _CONTROL(), struct.pack(f"{len(arrays)}P", *[x.ctypes.data for x in arrays])
         threads = max(int(min(cores(), units, seconds / _SECONDS_A_THREAD)), 1)
-        arguments = control.ctypes.data, addresses.ctypes.data, units, -(-units // (_TURNS_A_THREAD * threads))
+        arguments = control, addresses, units, -(-units // (_TURNS_A_THREAD * threads))
         is_long = seconds > _SECONDS_UNINTERRUPTED
         if threads == 1 and not is_long:
             self._main(*arguments)
             return
         # Whatever happens to this thread, the memory lives as long as one of the others may touch it.
-        held, has_ended = [control, addresses, *arrays], _thread.allocate_lock()
+        held, has_ended = list(arrays), _thread.allocate_lock()
         has_ended.acquire()
 
         def work(lock: _thread.LockType, _: object) -> None:
@@ -100,4 +100,4 @@ class Compiled:
         except BaseException:
             control[STOP // 8] = 1
             raise
-        del held[2:]  # a thread that starts only now finds no unit left
+        held.clear()  # a thread that starts only now finds no unit left

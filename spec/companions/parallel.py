@@ -50,7 +50,7 @@ class RunParallel(Control, name="interpreter.run_parallel"):
     def callees(self) -> list[str]:
         return [name for row in self.programs for name in row]
 
-    @property
+    @cached_property
     def functions(self) -> list[Function]:
         return [self.program.functions[name] for name in self.callees()]
 
