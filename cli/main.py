@@ -1,6 +1,7 @@
 """The `qreduce` command: picks a subcommand, and turns every outcome into a message and an exit status."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -15,6 +16,7 @@ from .. import __version__
 from ..dialect.deadline import within
 from ..dialect.diagnostics import printable_lines
 from ..dialect.errors import CheckFailed, Deadlock, Error, InvalidProgram
+from ..dialect.garbage import no_garbage_collection
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from .findings import findings_text, wants_colour
 from .status import COULD_NOT, FOUND, status_of
@@ -54,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _unwinding_on_signals():
             try:
-                return _execute(list(sys.argv[1:] if arguments is None else arguments))
+                return _execute(list(sys.argv[1:] if arguments is None else arguments), owns_process=arguments is None)
             finally:
                 sys.stdout.flush()
     except KeyboardInterrupt as interrupt:
@@ -74,8 +76,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _drop_unwritable_output()
 
 
-def _execute(arguments: list[str]) -> int:
-    parser = _parser(next((word for word in arguments if word in COMMANDS), None))
+def _execute(arguments: list[str], *, owns_process: bool) -> int:
+    with no_garbage_collection():
+        parser = _parser(next((word for word in arguments if word in COMMANDS), None))
+        if owns_process:
+            gc.freeze()  # to search the modules for garbage, now and at exit, would take a fifth of a small job
     options = parser.parse_args(_with_literals_attached(arguments))
     if getattr(options, "max_nesting", 0) > DEFAULT_LIMITS.nesting:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_STACK))
