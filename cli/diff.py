@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("second", metavar="B", type=Path, help="a program with the same signature")
     help = "prove that B gives only bits that A allows: proved, differs or undecided"
     parser.add_argument("--exact", action="store_true", help=help)
-    help = f"how long --exact may take (default: {TIMEOUT:g})"
+    help = f"how long --exact may compute (default: {TIMEOUT:g})"
     parser.add_argument("--timeout", type=float, default=TIMEOUT, metavar="SECONDS", help=help)
     parser.add_argument("--strict", action="store_true", help="as --exact, but exit with 1 unless it is proved")
     parser.add_argument("--witness", metavar="W.npz", help="save an input on which they differ, for `run --input`")
@@ -39,11 +39,11 @@ def execute(options: argparse.Namespace) -> int:
     search = {name: getattr(options, name) for name in ("cases", "seed", "rtol", "atol", "timeout")}
     search |= flags.call_of(options) | {"exact": options.exact or options.strict}
     with progress("proving", unit="s") as bar:
-        bar.bar_format, start = f"{{desc}}: {{n}} of {options.timeout:g} s{{postfix}}", time.monotonic()
+        bar.bar_format, start = f"{{desc}}: {{n}} of {options.timeout:g} s{{postfix}}", time.process_time()
 
         def tell(doing: str) -> None:
             bar.set_postfix_str(doing, refresh=False)
-            bar.update(int(time.monotonic() - start) - bar.n)
+            bar.update(int(min(time.process_time() - start, options.timeout)) - bar.n)
 
         difference = diff(first, second, *arguments, progress=tell, **search)
     print(printable_lines(difference.reason))

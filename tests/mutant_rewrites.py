@@ -371,7 +371,7 @@ def trials(seed, mutants=MUTANTS):
         is_right = bool(np.any([same(ours, theirs) for ours in allowed], axis=0)[counts].all())
         second = written(rewrite.second, rewrite, 1, change).text
         with mock.patch.object(prover, "LARGE", prover.LARGE * (seed % 2)):  # so that the ways for tensors are taken
-            found = qreduce.diff(parsed, second, exact=True, arithmetic=rewrite.arithmetic, cases=8, timeout=600)
+            found = qreduce.diff(parsed, second, exact=True, arithmetic=rewrite.arithmetic, cases=8)
         yield bool(change), is_right, found.verdict, f"// seed {seed}\n{first}// -----\n{second}"
 
 

@@ -26,6 +26,7 @@ from .sizes import limits_for_generated, sizings
 
 TIMEOUT = 40.0
 _MOST_INPUTS = 1 << 12
+_FEW_SUMS = 24
 _MOST_DOUBTS = 6  # inputs that are simplified and judged, after other bits could not be ruled out as they stood
 
 
@@ -84,7 +85,9 @@ class _Trial:
             return how
         was_cut_short = self.obstacle.startswith("the time")
         if leads:
-            self._search(itertools.chain(leads.hinted(), () if is_large else leads.unreached()), 0.15)
+            # A sum of three floats has few trees, so those are ruled out sooner than a hint's.
+            sparse = leads.cancelling(min(cases, _FEW_SUMS) * self.has_choices)
+            self._search(itertools.chain(sparse, leads.hinted(), () if is_large else leads.unreached()), 0.2)
         if (inputs := sampler.every_input(_MOST_INPUTS)) is not None:
             before = self.compared
             if self._search(itertools.takewhile(lambda _: self.doubts < _MOST_DOUBTS, inputs), 0.5) and not self.doubts:

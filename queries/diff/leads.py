@@ -1,5 +1,6 @@
 """Inputs that a failed proof points to."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -39,9 +40,14 @@ class Leads:
     def cancelling(self, count: int) -> Iterator[Sample]:
         """Three floats among zeros, whose sum tells which two were added first."""
         random = self.sampler.random
-        pools = [ours for ours, _ in self.attempt.suspects() if len(ours) >= 3][-3:]
+        has_floats = any(type.element.kind == "float" for type in self.types)
+        suspects = self.attempt.suspects() if count and has_floats else ()
+        pools = [ours for ours, _ in suspects if len(ours) >= 3][-3:]
         for number in range(count if pools else 0):
             pool = pools[number % len(pools)]
+            argument, position = self.attempt.place(int(term := random.choice(pool)))
+            own = pool[(pool >= term - position) & (pool < term - position + math.prod(self.shapes[argument]))]
+            pool = own if len(own) >= 3 and number % 4 else pool  # the other factor of a dot stays all ones
             reach = min(len(pool), 3 << int(random.integers(0, len(pool).bit_length() + 2)))
             terms = pool[random.integers(0, len(pool) - reach + 1) + np.sort(random.choice(reach, 3, replace=False))]
             places = list(map(self.attempt.place, terms.tolist()))

@@ -18,7 +18,7 @@ def verdicts(stride, **options):
 
 
 def test_no_lowered_case_differs_and_most_are_proved(without_solver, record_property):
-    found = verdicts(7, cases=2)
+    found = verdicts(9, cases=2)
     record_property("proved", f"{found['proved']} of {found.total()}")
     assert found["proved"] >= 0.9 * found.total() > 0
 

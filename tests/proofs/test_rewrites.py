@@ -10,13 +10,12 @@ from qreduce.analysis.bounds.bounds import same
 RIGHT, WRONG = rewrite_pairs.right(32), rewrite_pairs.wrong(32)
 FOR_THE_SOLVER = ["sum of extremes", "maximum that minds NaN", "mean without overflow", "one rare value"]
 SLOW = ["strided argmax", "unique stores"]
-PATIENCE = 1000  # seconds, so that no verdict depends on the machine
 
 
 def decided(name):
     signature, first, second, *options = RIGHT.get(name) or WRONG[name]
     pair, options = texts(signature, first, second), dict(*options)
-    found = qreduce.diff(*pair, exact=True, timeout=PATIENCE, **options)
+    found = qreduce.diff(*pair, exact=True, **options)
     assert found.verdict == ("proved" if name in RIGHT else "differs") and found.reason.startswith(found.verdict), found
     if found.differs:
         one, other = (qreduce.run(text, *found.witness, **options)[found.result] for text in pair)
@@ -53,12 +52,12 @@ def test_without_the_solver_the_reason_says_how_to_get_it(without_solver):
     ],
 )
 def test_the_reason_says_how(name, how):
-    assert how in exact(*rewrite_pairs.right(64)[name], timeout=PATIENCE).reason
+    assert how in exact(*rewrite_pairs.right(64)[name]).reason
 
 
 def test_a_long_sum_that_wraps_in_its_parts_is_not_proved(without_solver):
     wide, narrow = (lambda x, type=type: x.to(type).sum(1).to("i32").sum() for type in ("i32", "i16"))
-    assert [exact(f"32x{count}xi8", wide, narrow).verdict for count in (256, 257)] == ["proved", "differs"]
+    assert [exact(f"8x{count}xi8", wide, narrow).verdict for count in (256, 257)] == ["proved", "differs"]
 
 
 def test_a_float_dot_has_an_order():

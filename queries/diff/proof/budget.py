@@ -21,16 +21,21 @@ class Budget:
 
     def __init__(self, seconds: float = math.inf, steps: float = math.inf, progress: Progress | None = None) -> None:
         self.seconds, self.steps, self.doing = seconds, steps, ""
-        self._progress, self._told = progress, time.monotonic()
-        self._deadline = self._told + seconds
+        self._progress, self._told, self._deadline = progress, 0.0, seconds
+        self._start, self._start_of_work = time.monotonic(), time.process_time()
+
+    @property
+    def _used(self) -> float:
+        """Waiting for a core does not count, so that a busy machine gives the same verdict."""
+        return min(time.monotonic() - self._start, time.process_time() - self._start_of_work)
 
     @property
     def is_over(self) -> bool:
-        now = time.monotonic()
+        now = time.monotonic() - self._start
         if self._progress and now > self._told + 0.1:
             self._told = now
             self._progress(self.doing)
-        return now > self._deadline or self.steps < 0
+        return (now > self._deadline and self._used > self._deadline) or self.steps < 0
 
     def spend(self, steps: float = 1) -> None:
         self.steps -= steps
@@ -40,7 +45,7 @@ class Budget:
     @contextmanager
     def share(self, share: float, doing: str = "") -> Iterator[None]:
         """A block that may take only a part of the time that is left."""
-        before, now = (self._deadline, self.doing), time.monotonic()
+        before, now = (self._deadline, self.doing), self._used
         self._deadline, self.doing = now + (self._deadline - now) * share, doing or self.doing
         try:
             yield
