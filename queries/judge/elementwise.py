@@ -8,7 +8,7 @@ import numpy as np
 
 from ...analysis.bounds.accuracy import BF16, allowed_results, allowed_within, flushable
 from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
-from ...analysis.bounds.bounds import Bounds, same
+from ...analysis.bounds.bounds import Bounds, anything, same
 from ...analysis.bounds.value_sets import (
     FIXED,
     MOST_WORLD_ELEMENTS,
@@ -20,6 +20,7 @@ from ...analysis.bounds.value_sets import (
     padded,
 )
 from ...dialect.types import Array, ElementType
+from ...spec.arithmetic import has_infinity
 from ...spec.pointwise import Pointwise
 
 
@@ -48,6 +49,11 @@ def elementwise(
 
     ranges = {key: operand.bounds for key, operand in distinct.items()}
     bounds = allowed_within(op, [ranges[key] for key in keys], assumptions)
+    for key, element in zip(keys, op.elements, strict=True):
+        if element.kind == "float" and not has_infinity(element.storage) and not op.traits.moves:
+            # What has overflowed may be kept in a wider type, beyond the ends of its bounds.
+            is_beyond = ranges[key].nan & (ranges[key].magnitude == anything(element.storage).high)
+            bounds = bounds.unless(is_beyond, anything(type))
     choice = reduce(_joint_choice, (compact(operand.choice) for operand in operands))
     # A bf16 value that has options may have been kept in f32, between them.
     listed = [

@@ -123,3 +123,12 @@ def test_a_quantized_maximum_of_bounded_values_is_bounded():
 def test_a_subnormal_operand_of_a_dot_may_be_flushed():
     text = dot(", precision = [HIGHEST, HIGHEST]", "1x1xf64 1x1xf64 -> 1x1xf64")
     assert not is_illegal(text, [[3 * 5e-324]], [[1e300]], claim=[[0]])
+
+
+def test_what_overflows_a_type_without_infinity_may_be_kept_wider():
+    text = """func.func @main(%x: T, %y: T) -> T {
+      %square = stablehlo.multiply %x, %x : T
+      %r = stablehlo.multiply %square, %y : T
+      return %r : T }""".replace("T", "tensor<f8E4M3FN>")
+    assert not is_illegal(text, 32, 0.125, claim=128)
+    assert is_illegal(text, 16, 0.125, claim=128)
