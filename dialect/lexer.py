@@ -79,13 +79,14 @@ _GOES_ON = ("reducer", "cond", "do", "attributes", "applies", "across", "dim_num
 
 
 class Terminal(Token):
-    """lark's token without its slow constructor, and without the lines and columns that `Source` works out.
+    """lark's token without its slow constructor and comparison, or the lines and columns that `Source` works out.
 
     The value of a comma or a bracket is the offset at which the text before it ends.
     """
 
     __slots__ = ("lexer",)
     __new__ = str.__new__  # type: ignore[assignment]
+    __eq__, __hash__ = str.__eq__, str.__hash__
     line = column = end_line = end_column = end_pos = None
 
     lexer: "Lexer"

@@ -89,6 +89,8 @@ def _result_groups(results: Token | None) -> list[tuple[str, int | None, int]]:
     if results is None:
         return []
     start = results.start_pos or 0
+    if "," not in results and ":" not in results and "/" not in results:  # as nearly every op has it
+        return [(results[:-1].rstrip(), None, start)]
     groups = [(m[1], int(m[2][:20]) if m[2] else None, start + m.start()) for m in _RESULT.finditer(results) if m[1]]
     for name, count, offset in groups:
         if count == 0:
@@ -101,6 +103,9 @@ def _apply_signature(op: Operation, groups: list[tuple[str, int | None, int]], t
         operands, types = counted(len(op.operands), "operand"), counted(len(type.inputs), "operand type")
         raise TextError(f"{op.name} has {operands} but {types}", op.offset)
     op.operand_types = type.inputs
+    if len(groups) == len(type.outputs) == 1 and groups[0][1] is None:
+        op.results = [Value(groups[0][0], type.outputs[0], groups[0][2])]
+        return op
     named = sum(count or 1 for _, count, _ in groups)
     if groups and named != len(type.outputs):
         types = counted(len(type.outputs), "result type")
