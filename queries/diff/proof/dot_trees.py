@@ -96,6 +96,7 @@ class DotTrees:
         """Where the products end over which the term is a tree, from `start` on. A zero is init."""
         head = self.graph.head(term)
         if term in self.zeros:
+            cone[term] = []  # as a variable, it would stand for any bias in the other elements
             return start
         if head == self.product or self._is_dot(head):
             own = self._products(term, cone)

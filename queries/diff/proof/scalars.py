@@ -23,7 +23,7 @@ _TO_NEAREST = ("round_nearest_even", "round_nearest_afz")
 
 class Scalars(Estimates):
     def apply(self, head: Head, operands: Sequence[Term]) -> Term:
-        if head.name == "square":
+        if head.name == "square" and head.type.kind != "complex":
             return self.named("multiply", operands[0], operands[0])
         if head.name == "clamp":
             return self.named("minimum", self.named("maximum", operands[1], operands[0]), operands[2])
@@ -100,7 +100,8 @@ class Scalars(Estimates):
         fixed, terms = identity, dict[Term, bool]()
         for operand in operands:
             inner = bare(operand) if is_extreme else operand
-            for term in inner.operands if inner.name == name else [operand]:
+            is_nested = inner.name == name and (inner is operand or _fit(inner.operands, type))
+            for term in inner.operands if is_nested else [operand]:
                 term = self.cast(term, type) if type.is_integer else term
                 if term.name == "constant":
                     fixed = np.asarray(head.function(fixed, term.data))
@@ -172,7 +173,7 @@ class Scalars(Estimates):
             return swapped if direction == "EQ" else self.named("not", swapped)
         if rhs.name == "constant" and direction == "LT" and (inner := bare(lhs)).name in _OPPOSITE:
             parts = [self.compare("LT", self.cast(x, lhs.type), rhs) for x in inner.operands]
-            if all(lhs.type.min <= x.low and x.high <= lhs.type.max for x in inner.operands):
+            if _fit(inner.operands, lhs.type):
                 return self.combined(applying("and" if inner.name == "maximum" else "or", I1), parts)
         if rhs.name == "constant" and lhs.is_exact and (offset := lhs.data.get(())):
             low, high = lhs.low - offset, lhs.high - offset
@@ -342,7 +343,18 @@ class Scalars(Estimates):
             return self.named("divide", x, self.integer(1 << amount.low, x.type))
         return None
 
-    _shift_right_arithmetic = _shift_right_logical
+    def _shift_right_arithmetic(self, head: Head, x: Term, amount: Term) -> Term | None:
+        return None if _may_look_negative(x) else self._shift_right_logical(head, x, amount)
+
+
+def _fit(terms: Sequence[Term], type: ScalarType) -> bool:
+    """Whether an integer type has each value of some terms. It may have their maximum, and yet not those."""
+    return all(type.min <= term.low and term.high <= type.max for term in terms)
+
+
+def _may_look_negative(x: Term) -> bool:
+    """An arithmetic shift repeats the highest bit, of an unsigned integer too."""
+    return x.high >> x.type.bits - 1 > 0
 
 
 def _holds(type: ScalarType, term: Term) -> bool:
@@ -371,7 +383,7 @@ def _bounds(head: Head, operands: Sequence[Term]) -> tuple[int, int] | None:
     x, y = operands[0], operands[-1]
     if head.name == "and" and (highs := [term.high for term in operands if term.low >= 0]):
         return 0, min(highs)
-    if head.name == "shift_right_arithmetic" and y.name == "constant" and y.low >= 0:
+    if head.name == "shift_right_arithmetic" and y.name == "constant" and y.low >= 0 and not _may_look_negative(x):
         return x.low >> min(y.low, 64), x.high >> min(y.low, 64)
     if head.name == "remainder" and y.low > 0:
         return max(min(x.low, 0), 1 - y.high), min(max(x.high, 0), y.high - 1)
