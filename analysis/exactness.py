@@ -1,7 +1,8 @@
-"""When quantized arithmetic is integer arithmetic. The lints, the kernels and the queries all ask here."""
+"""When floats do not round, and quantized arithmetic is integer arithmetic. Everything else asks here."""
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,18 @@ from ..spec.fixed_point import is_fixed_point
 from ..spec.quantization import dequantize, parameters, quantize, to_destination_type
 
 _FEW_STEPS = 512  # up to here, every pair is tried
+
+
+def is_power_of_two(number: float) -> bool:
+    """Of either sign."""
+    return abs(math.frexp(number)[0]) == 0.5
+
+
+def grain_of(terms: Array) -> Any:
+    """The greatest power of two that divides all of the finite f64 terms along the first axis."""
+    fractions, exponents = np.frexp(terms)
+    digits = np.ldexp(fractions, 53).astype(np.int64)
+    return np.where(terms == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponents - 53)).min(0)
 
 
 def rounds_back(type: QuantizedType, partial_sum: int, addend: int) -> bool:
@@ -28,7 +41,7 @@ def rounds_back(type: QuantizedType, partial_sum: int, addend: int) -> bool:
     largest = max(partial_sum, addend) + 1
     if largest + zero > 1 << digits or scale < float(info.smallest_normal) or 2 * largest * scale > float(info.max):
         return False
-    if math.frexp(scale)[0] == 0.5:  # a power of two only moves exponents
+    if is_power_of_two(scale):  # it only moves exponents
         return True
 
     def error(magnitude: float) -> float:
@@ -60,7 +73,7 @@ def keeps_steps(type: QuantizedType, low: int, high: int) -> bool:
     reach = max(-low, high)
     if rounds_back(type, reach, reach):
         return True
-    if math.frexp(scale)[0] == 0.5 and type.expressed.bits >= 16:
+    if is_power_of_two(scale) and type.expressed.bits >= 16:
         return max(reach, -low - zero, high + zero) <= 2 << info.nmant and reach * scale <= float(info.max)
     if high - low > _FEW_STEPS or low + zero < type.min or high + zero > type.max:
         return False

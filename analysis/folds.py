@@ -131,3 +131,12 @@ def _member_count(op: Collective) -> Count:
     if members is None or partitions is None:
         return Count(max(2 * (members or partitions or 0), _ASSUMED_GROUP), is_assumed=True, listed=members)
     return Count(members * partitions)
+
+
+def scan_of(window: Sequence[WindowAxis], shape: Sequence[int]) -> tuple[int, bool] | None:
+    """For cumsum and its kin, whose windows all reach one end of an axis: that axis, and whether it is its start."""
+    axes = [i for i, axis in enumerate(window) if axis != WindowAxis(1)]
+    if len(axes) != 1 or (size := window[axes[0]].size) < shape[axes[0]]:
+        return None
+    is_forward = window[axes[0]] == WindowAxis(size, low=size - 1)
+    return (axes[0], is_forward) if is_forward or window[axes[0]] == WindowAxis(size, high=size - 1) else None

@@ -58,8 +58,11 @@ def in_windows(window: Sequence[WindowAxis], shape: Sequence[int]) -> Layout:
         taps = np.arange(*rows.indices(length)) if isinstance(rows, slice) else np.asarray(rows)
         return window_positions(window, taps, shape)
 
-    windows = math.prod(axis.num_windows(size) or 0 for axis, size in zip(window, shape, strict=True))
-    return Layout(np.arange(windows), length, terms)
+    return Layout(np.arange(window_count(window, shape)), length, terms)
+
+
+def window_count(window: Sequence[WindowAxis], shape: Sequence[int]) -> int:
+    return math.prod(axis.num_windows(size) or 0 for axis, size in zip(window, shape, strict=True))
 
 
 def by_targets(targets: Array, size: int, order: Array | None = None) -> Iterator[Layout]:
@@ -108,3 +111,9 @@ def by_arrivals(targets: Array, size: int) -> Iterator[tuple[Array, Array]]:
     for count in np.unique(counts):
         alike = np.flatnonzero(counts == count)
         yield alike, order[starts[alike] + np.arange(count)[:, None]]
+
+
+def are_sorted(positions: Sequence[tuple[Array, Array]]) -> bool:
+    """Whether the starts that an index map gives keep the promise `indices_are_sorted`."""
+    starts = [start.reshape(-1) for start in np.broadcast_arrays(*(start for start, _ in positions))]
+    return not starts or not np.any(np.diff(np.lexsort(starts[::-1])) < 0)

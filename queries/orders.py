@@ -15,10 +15,9 @@ from ..dialect.types import Array, ElementType, TensorType, shape_text
 from ..interpreter.evaluator import Frame
 from ..interpreter.executable import Executable
 from ..interpreter.options import Observer, Options
-from ..spec.batch_norm import BatchNorm
 from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
-from ..spec.companions.shorthands import Shorthand
+from ..spec.companions.shorthands import Shorthand, spelt_out
 from ..spec.execution import Datum
 from ..spec.fixed_point import is_fixed_point
 from ..spec.op import Control, Op
@@ -49,17 +48,6 @@ class OrderReport:
 
     def __str__(self) -> str:
         return self.reason
-
-
-class Workload(Observer):
-    """`largest` is about the most elements that one op with a schedule has, or 0 if no such op runs."""
-
-    largest = 0
-
-    def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
-        if isinstance(op, Reduction | BatchNorm):
-            members = frame.grid.size if isinstance(op, Collective) else 1
-            self.largest = max(self.largest, members, *(operand.size for operand in operands))
 
 
 class _Found(Exception):
@@ -129,7 +117,7 @@ def _has_an_order(op: Contraction) -> bool:
 
 
 def _is_dot(op: Op) -> bool:
-    return isinstance(op.twin if isinstance(op, Shorthand) else op, Contraction)
+    return isinstance(spelt_out(op), Contraction)
 
 
 class _EachOp(Observer):
@@ -143,7 +131,7 @@ class _EachOp(Observer):
         self.changing_products: set[Schedule] = set()
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
-        fold = None if isinstance(op, Collective) else fold_of(op.twin if isinstance(op, Shorthand) else op)
+        fold = None if isinstance(op, Collective) else fold_of(spelt_out(op))
         if fold is None:
             if op.traits.accuracy == "approximate" and not isinstance(op, Pointwise | Shorthand):
                 self.left_open = self.left_open or op

@@ -17,7 +17,7 @@ from ..spec.companions.parallel import ManualComputation, RunParallel
 from ..spec.execution import Datum
 from ..spec.op import Op
 
-_BYTES_PER_ENTRY = 256  # what Python spends on a name and an array, beside the data
+BYTES_PER_ENTRY = 256  # what Python spends on a name and an array, beside the data
 
 
 @dataclass(slots=True)
@@ -62,7 +62,7 @@ class Trace(Observer):
             for i, element in enumerate(datum):
                 self._keep(f"{name}[{i}]", element, frame)
             return
-        self._size += datum.nbytes + len(name) + _BYTES_PER_ENTRY
+        self._size += datum.nbytes + len(name) + BYTES_PER_ENTRY
         frame.limits.require_memory(self._size, "the trace")
         self.values[name] = np.array(datum, order="C")
 

@@ -18,6 +18,7 @@ from ...spec.companions.elementwise import Compare
 from ...spec.conversion import widen
 from ...spec.op import Op
 from ...spec.pointwise import Pointwise
+from ...spec.rounding_errors import two_sum
 from .assumptions import DEFAULT_ASSUMPTIONS, Assumptions, has_bound, tolerance_of
 from .bounds import Bounds, anything, next_float, point, rounded_outward
 from .intervals import digits
@@ -142,8 +143,8 @@ def rounding_bounds(op: Pointwise, operands: Sequence[Array], result: Array) -> 
     unsure: Any = False  # where f64 cannot tell on which side the exact result lies
     if traits.is_sum and traits.on_integers:
         y = traits.on_integers(0, 1) * y
-        total = x + y
-        excess = (total - rounded) + ((x - (total - (total - x))) + (y - (total - x)))  # Knuth's two-sum
+        total, lost = two_sum(x, y)
+        excess = (total - rounded) + lost
     elif traits.is_cast:
         excess, unsure = x - rounded, wide[0].dtype.kind in "iu" and np.abs(x) >= 2.0**53
     else:

@@ -9,7 +9,9 @@ import numpy as np
 from ...dialect.rounding import round_to_float
 from ...dialect.types import Array, ScalarType
 from ...spec.arithmetic import float_info, has_infinity
-from ...spec.conversion import total_order_key, widen
+from ...spec.conversion import saturate, total_order_key, widen
+
+F64_ROUNDOFF = 2.0**-53
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,12 @@ def hull(values: Array, type: ScalarType) -> Bounds:
         low = np.where(low == 0, np.where((is_zero & is_negative).any(0), minus, plus), low)
         high = np.where(high == 0, np.where((is_zero & ~is_negative).any(0), plus, minus), high)
     return Bounds(np.asarray(low, type.dtype), np.asarray(high, type.dtype), np.asarray(nan))
+
+
+def integer_bounds(low: Array, high: Array, type: ScalarType) -> Bounds:
+    """From whole floats, which saturate."""
+    least, greatest = (saturate(np.asarray(end), type.min, type.max, type) for end in (low, high))
+    return Bounds(least, greatest, np.array(False))
 
 
 def rounded_outward(wide: Array, type: ScalarType, direction: int) -> Array:

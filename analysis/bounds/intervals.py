@@ -10,7 +10,7 @@ import numpy as np
 
 from ...dialect.types import I64, Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import float_info, has_infinity
-from ...spec.conversion import native_dtype, widen
+from ...spec.conversion import from_bits, native_dtype, widen
 from .bounds import Bounds
 
 Number: TypeAlias = int | float
@@ -133,3 +133,10 @@ def without_limits(type: QuantizedType) -> QuantizedType:
 
 def scale_of(element: ElementType) -> Number:
     return float(element.expressed_scales[0]) if isinstance(element, QuantizedType) else 1
+
+
+def every_value(type: ElementType) -> Array:
+    """Of a narrow type's storage, by ascending bits."""
+    if type.kind == "boolean":
+        return np.array([False, True])
+    return from_bits(np.arange(1 << type.bits, dtype=np.uint8 if type.bits <= 8 else np.uint16), type.storage)

@@ -10,16 +10,14 @@ from ...dialect.types import F32, F64, I64, Array, QuantizedType, ScalarType
 from ...spec import fixed_point
 from ...spec.arithmetic import float_info
 from ...spec.companions.contraction import Contraction
-from ...spec.conversion import saturate
 from ...spec.primitives import COMPUTING
 from ...spec.quantization import quantized_dimension
 from .accuracy import flushable
 from .assumptions import Assumptions, DotPrecision
-from .bounds import Bounds, anything, rounded_outward
+from .bounds import F64_ROUNDOFF, Bounds, anything, integer_bounds, rounded_outward
 from .intervals import digits
 from .transfer import as_expressed, as_stored
 
-_F64_ROUNDOFF = 2.0**-53
 _SCALINGS = 6  # roundings for a scale that is taken out of the sum, as kernels and compilers do
 
 Contracted = Callable[[Array, Array], Array]  # the sums of products, in f64
@@ -121,7 +119,7 @@ def _to_bits_outward(values: Array, bits: int, direction: int) -> Array:
 def _as_floats(sums: _Sums, terms: int, precision: DotPrecision, type: ScalarType) -> Bounds:
     accumulator, own, steps = float_info(precision.accumulator), float_info(type), terms * precision.steps + _SCALINGS
     # Jeannerod and Rump's bound holds for any order and count. The three sums here are rounded too.
-    relative = steps * (2.0**-precision.accumulator_bits + 4 * _F64_ROUNDOFF) + precision.product_error
+    relative = steps * (2.0**-precision.accumulator_bits + 4 * F64_ROUNDOFF) + precision.product_error
     underflow = 2 * steps * float(accumulator.smallest_normal)
     error: Any = sums.radius
     is_open = ~(sums.magnitude * (1 + relative) <= float(accumulator.max))
@@ -143,8 +141,7 @@ def _as_integers(sums: _Sums, type: ScalarType) -> Bounds:
     """Partial sums may wrap, as long as the whole does not."""
     low, high = np.asarray(np.ceil(sums.center - sums.radius)), np.asarray(np.floor(sums.center + sums.radius))
     is_safe = (sums.magnitude < 2.0**50) & (low >= float(type.min)) & (high <= float(type.max))
-    least, greatest = (saturate(end, type.min, type.max, type) for end in (low, high))
-    return Bounds(least, greatest, np.array(False)).unless(~is_safe, anything(type))
+    return integer_bounds(low, high, type).unless(~is_safe, anything(type))
 
 
 def _in_fixed_point(op: Contraction, lhs: Bounds, rhs: Bounds, types: Sequence[QuantizedType]) -> Bounds:

@@ -11,15 +11,15 @@ import numpy as np
 from ...dialect.rounding import round_to_float
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import float_info, has_infinity
-from ...spec.conversion import saturate, widen
+from ...spec.conversion import widen
 from ...spec.schedules import pairwise
-from ..exactness import exact_reach
+from ..exactness import exact_reach, grain_of, is_power_of_two
 from .accuracy import flushable, flushes
-from .bounds import Bounds, anything
+from .bounds import F64_ROUNDOFF, Bounds, anything, integer_bounds
+from .intervals import scale_of
 from .stalling import greatest_sum, least_sum
 from .value_sets import Possible, exactly
 
-_F64_ROUNDOFF = 2.0**-53
 _FEW = 64  # up to this many terms, a float's bounds hold for shuffled terms too
 _LOOSE = 2.0**-5  # a forward error bound beyond this share of the sum is worth sharpening
 
@@ -32,13 +32,6 @@ def _partial_sums(terms: Array, in_order: bool) -> tuple[Array, Array]:
     return (running - np.maximum.accumulate(running)).min(0), (running - np.minimum.accumulate(running)).max(0)
 
 
-def _grain(terms: Array) -> Any:
-    """The greatest power of two that divides all of the finite f64 terms."""
-    fractions, exponents = np.frexp(terms)
-    digits = np.ldexp(fractions, 53).astype(np.int64)
-    return np.where(terms == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponents - 53)).min(0)
-
-
 def _flushed(grain: Array, count: int, type: ScalarType) -> Any:
     """What a backend can lose by taking subnormal terms and partial sums for zero."""
     least = float(float_info(type).smallest_normal)
@@ -49,13 +42,13 @@ def _rounded_sum(terms: Array, type: ScalarType, in_order: bool) -> tuple[Array,
     """The sum of finite f64 terms, the most by which a tree in `type` can miss it, and whether one may overflow."""
     info, steps, magnitude = float_info(type), len(terms) - 1, np.abs(terms).sum(0)
     growth = steps * float(info.eps) / 2
-    own_error = 4 * (steps + 1) * _F64_ROUNDOFF * magnitude  # of the f64 arithmetic here
+    own_error = 4 * (steps + 1) * F64_ROUNDOFF * magnitude  # of the f64 arithmetic here
     least, greatest = _partial_sums(terms, in_order and len(terms) > _FEW)
     largest = np.maximum(-least, greatest) + own_error
     # Jeannerod and Rump's bound holds for any count. And each step errs by a rounding of one partial sum at most.
     error = np.minimum(growth * magnitude, growth * largest / (1 - growth) if growth < 1 else np.inf) + own_error
 
-    grain = _grain(terms)
+    grain = grain_of(terms)
     is_exact = (np.maximum(-least, greatest) <= np.ldexp(grain, info.nmant + 1)) & (magnitude <= np.ldexp(grain, 52))
     error = np.where(is_exact, 0, error) + _flushed(grain, len(terms), type)
     return terms.sum(0), error, ~(np.maximum(-least, greatest) + error <= float(info.max))
@@ -81,7 +74,7 @@ def float_sum(leaves: Possible, init: Array | None, type: ScalarType, in_order: 
         end = np.minimum(end, peak)
         if np.any(has_one_sign := ~rising.any(0)):
             passed = least_sum(falling, info.nmant + 1) if is_loose else falling.max(0)
-            passed = np.maximum(passed - _flushed(_grain(finite), len(finite), type), 0) if is_loose else passed
+            passed = np.maximum(passed - _flushed(grain_of(finite), len(finite), type), 0) if is_loose else passed
             end = np.where(has_one_sign, np.minimum(end, -passed), end)
         may_overflow = (own == np.inf).any(0) | (overflows & (peak > float(info.max))) | (sign * extra > 0)
         end = np.where(may_overflow, np.inf, np.where(own.min(0) == -np.inf, -np.inf, end))
@@ -131,10 +124,10 @@ def float_product(leaves: Possible, init: Array | None, type: ScalarType, in_ord
 def _product(factors: Array, type: ScalarType, in_order: bool) -> tuple[Array, Array, Array]:
     """Two ends, and where nothing overflows. Unless a partial product underflows, each step errs by one rounding."""
     info = float_info(type)
-    slack = len(factors) * (float(info.eps) + 8 * _F64_ROUNDOFF)  # in bits: above -log2(1 - roundoff) a step
+    slack = len(factors) * (float(info.eps) + 8 * F64_ROUNDOFF)  # in bits: above -log2(1 - roundoff) a step
     bits = np.where(factors == 0, info.minexp, np.log2(np.abs(factors)))
     least, greatest = _partial_sums(bits, in_order and len(bits) > _FEW)
-    margin = slack + 4 * len(bits) * _F64_ROUNDOFF * np.abs(bits).sum(0)  # for the f64 sums of logarithms
+    margin = slack + 4 * len(bits) * F64_ROUNDOFF * np.abs(bits).sum(0)  # for the f64 sums of logarithms
     ends = factors.prod(0) * np.exp2(-slack), factors.prod(0) * np.exp2(slack)
     is_normal = least - margin > info.minexp
     # What underflows is at most the least normal number, and the factors over 1 may then raise that.
@@ -151,12 +144,7 @@ def integer_sum(leaves: Possible, init: Array | None, type: ScalarType) -> Bound
     low, high = (end.astype(np.float64) for end in (leaves.low, leaves.high))
     is_exact = np.maximum(np.abs(low), np.abs(high)).sum(0) < 2.0**53
     is_safe = is_exact & (low.sum(0) >= float(type.min)) & (high.sum(0) <= float(type.max))
-    return _as_integers(low.sum(0), high.sum(0), type).unless(~is_safe, anything(type))
-
-
-def _as_integers(low: Array, high: Array, type: ScalarType) -> Bounds:
-    least, greatest = (saturate(np.asarray(end), type.min, type.max, type) for end in (low, high))
-    return Bounds(least, greatest, np.array(False))
+    return integer_bounds(low.sum(0), high.sum(0), type).unless(~is_safe, anything(type))
 
 
 def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_order: bool) -> tuple[Bounds, Any]:
@@ -175,13 +163,13 @@ def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_
     if not is_exact.all():
         lower = np.where(is_exact, lower, _saturated_at_least(low, extra, floor, ceiling, reach // 2, in_order))
         upper = np.where(is_exact, upper, -_saturated_at_least(-high, -extra, -ceiling, -floor, reach // 2, in_order))
-    bounds = _as_integers(lower + zero, upper + zero, storage).unless(~is_valid, anything(storage))
+    bounds = integer_bounds(lower + zero, upper + zero, storage).unless(~is_valid, anything(storage))
     if zero == extra == 0 and not leaves.why and not is_exact.all():
         largest = np.maximum(-least, greatest)
         total, error = low.sum(0), _quantized_error(low, largest, type, in_order)
         limit = min(-floor if floor < 0 else ceiling, ceiling, _largest_sum(type)) / 2
         is_rounded = is_valid & ~is_exact & (largest + error < limit)
-        rounded = _as_integers(np.maximum(lower, total - error), np.minimum(upper, total + error), storage)
+        rounded = integer_bounds(np.maximum(lower, total - error), np.minimum(upper, total + error), storage)
         bounds = bounds.unless(is_rounded, rounded)
     return bounds, is_exact
 
@@ -189,7 +177,7 @@ def quantized_sum(leaves: Possible, init: Array | None, type: QuantizedType, in_
 def _quantized_error(terms: Array, largest: Array, type: QuantizedType, in_order: bool) -> Array:
     """What rounding can change in a sum with zero point 0 that never saturates, and has no part over `largest`."""
     eps = float(float_info(type.expressed).eps)
-    if _scale_is_exact(type):
+    if is_power_of_two(scale_of(type)):
         # It is a float sum of whole numbers. A term is rounded too, which counts as one more step for each.
         _, error, _ = _rounded_sum(np.concatenate([terms, np.zeros_like(terms)]), type.expressed, in_order)
         return np.asarray(np.ceil(error + np.abs(terms).sum(0) * eps))
@@ -222,10 +210,6 @@ def _least_with_capped_runs(terms: Array, cap: float) -> Array:
 
     alone, opening = np.minimum(terms, cap), np.full_like(terms, cap)
     return pairwise([alone, opening, np.zeros_like(terms), np.zeros_like(terms)], join)[0]
-
-
-def _scale_is_exact(type: QuantizedType) -> bool:
-    return bool(np.frexp(float(type.expressed_scales[0]))[0] == 0.5)
 
 
 def _largest_sum(type: QuantizedType) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 from ...dialect.types import TYPE_OF_DTYPE, Array, ScalarType
 from ...spec.arithmetic import float_info
 from ...spec.conversion import to_bits, widen
+from ..arrays import broadcast, compact
 from .bounds import Bounds, anything, hull, point, same
 
 FIXED, TANGLED = -1, -2  # an element that depends on no reduction's choice, and one that depends on several
@@ -78,7 +79,7 @@ class Possible:
         fields: dict[str, Any] = {"low": np.asarray(move(self.low))}
         for name in _FIELDS[1:]:
             own = compact(field := getattr(self, name))
-            fields[name] = _spread(own.reshape(()), fields["low"].shape) if own.size == 1 else np.asarray(move(field))
+            fields[name] = broadcast(own.reshape(()), fields["low"].shape) if own.size == 1 else np.asarray(move(field))
         if len(self.worlds) * fields["low"].size > MOST_WORLD_ELEMENTS:
             return replace(self, worlds=np.asarray(move(self.value))[None], forms=(), **fields).untracked()
         moved = [np.asarray(move(self.worlds[k, ...])) for k in range(len(self.worlds))]
@@ -150,7 +151,7 @@ def known(
     worlds = np.where(choice >= 0, worlds, worlds[0]) if np.any(choice >= 0) else worlds[:1]
     nan, complete = (flags if np.any(flags) else False for flags in (bounds.nan, is_exact | complete))
     fields = bounds.low, bounds.high, nan, np.uint8(fixed_bits), choice, complete
-    low, high, nan, fixed_bits, choice, complete = (_spread(field, shape) for field in fields)
+    low, high, nan, fixed_bits, choice, complete = (broadcast(field, shape) for field in fields)
     return Possible(worlds, low, high, nan, fixed_bits, choice, complete, why)
 
 
@@ -191,19 +192,8 @@ def _is_alike(one: Possible, other: Possible) -> Array:
 def _in_a_row(arrays: Sequence[Array]) -> Array:
     own = [compact(array).reshape(-1) for array in arrays]
     if all(part.size == 1 and part.tobytes() == own[0].tobytes() for part in own):
-        return _spread(own[0], (sum(array.size for array in arrays),))
+        return broadcast(own[0], (sum(array.size for array in arrays),))
     return np.concatenate([array.reshape(-1) for array in arrays])
-
-
-def compact(array: Array) -> Array:
-    """A broadcast array with one element along each axis that only repeats."""
-    if 0 not in array.strides or not array.size:
-        return array
-    return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
-
-
-def _spread(array: Any, shape: tuple[int, ...]) -> Array:
-    return array if isinstance(array, np.ndarray) and array.shape == shape else np.broadcast_to(array, shape)
 
 
 def assumed_by(tensors: Sequence[Possible]) -> frozenset[str]:

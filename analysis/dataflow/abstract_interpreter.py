@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ...dialect.attributes import Dense
-from ...dialect.types import Array, ElementType, QuantizedType
+from ...dialect.types import ElementType, QuantizedType
 from ...spec.arithmetic import has_infinity
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.elementwise import Convert
@@ -161,14 +161,11 @@ def _through(op: Pointwise, node: Node, operands: list[Interval]) -> Interval | 
     }
     found = pointwise_bounds(op, [bounds[input] for input in node.inputs])
     ends = np.array(np.broadcast_arrays(found.low, found.high))
-    is_lost = node.element.kind == "float" and same(ends.T, np.array([*_limits(node.element)])).all()
+    limits = anything(node.element.storage)
+    is_lost = node.element.kind == "float" and same(ends.T, np.array([limits.low, limits.high])).all()
     # Without an infinity, what overflows is NaN or saturates. Bounded operands then really fill the type.
     is_filled = is_lost and not has_infinity(node.element.storage) and max(x.magnitude for x in operands) < math.inf
     return None if is_lost and not is_filled else of_array(ends, node.element)
-
-
-def _limits(element: ElementType) -> tuple[Array, Array]:
-    return anything(element.storage).low, anything(element.storage).high
 
 
 def _on_bits(node: Node, *operands: Interval) -> Interval | None:

@@ -24,7 +24,7 @@ from ..bounds.intervals import (
     spanning,
     without_limits,
 )
-from ..exactness import keeps_steps, survives_detour
+from ..exactness import is_power_of_two, keeps_steps, survives_detour
 from .fold_sites import FoldSite
 
 _ROUNDINGS = 3  # units in the last place, which dequantizing, adding and quantizing lose at most
@@ -159,7 +159,7 @@ def growth_of(fold: FoldSite, lane: int, term: Interval, start: Interval | None)
             return None  # each tree gives the terms other signs
         term = term.times(point(-1))
     growth = Growth(operator.name, operator.types, term, start, fold.count.terms)
-    if start and start != point(growth.identity) and isinstance(fold.op, ReduceWindow) and _is_padded(fold.op):
+    if start and start != point(growth.identity) and isinstance(fold.op, ReduceWindow) and fold.op.is_padded:
         return replace(growth, term=term.hull(start), count=min(math.prod(fold.op.window_dimensions), HUGE))
     return growth
 
@@ -173,11 +173,7 @@ def drift_of(type: ElementType) -> int:
 
 
 def _is_binary(type: ElementType) -> bool:
-    return math.frexp(scale_of(type))[0] == 0.5
-
-
-def _is_padded(op: ReduceWindow) -> bool:
-    return any(axis.low > 0 or axis.high > 0 or axis.base_dilation > 1 for axis in op.window)
+    return is_power_of_two(scale_of(type))
 
 
 def _in_steps(stored: Interval, source: ElementType, accumulator: ElementType) -> Interval:

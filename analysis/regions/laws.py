@@ -8,9 +8,9 @@ import numpy as np
 
 from ...dialect.types import Array, ElementType, QuantizedType
 from ...spec.companions.sources import Constant
-from ...spec.conversion import from_bits, to_bits, widen
+from ...spec.conversion import to_bits, widen
 from ..bounds.bounds import same
-from ..bounds.intervals import Interval, as_array, finite, of_type
+from ..bounds.intervals import Interval, as_array, every_value, finite, of_type
 from ..exactness import compares_as_stored
 from .reducers import Reducer
 
@@ -22,13 +22,6 @@ Combine: TypeAlias = Callable[..., Sequence[Array]]  # takes the left lanes, and
 TABLE_BITS = 8  # of all lanes together, up to which a region is listed as a table
 _MOST_POINTS, _MOST_PAIRS = 100, 1 << 16  # of which every triple is tried, and how many pairs are
 _ENOUGH = 2048  # counterexamples
-
-
-def every_value(type: ElementType) -> Array:
-    """Of a narrow type's storage, by ascending bits."""
-    if type.kind == "boolean":
-        return np.array([False, True])
-    return from_bits(np.arange(1 << type.bits, dtype=np.uint8 if type.bits <= 8 else np.uint16), type.storage)
 
 
 def compares_in_order(reducer: Reducer) -> bool:

@@ -114,6 +114,11 @@ class Reducer:
         picks_as_stored = compares_as_stored(element) if isinstance(element, QuantizedType) else element.kind != "float"
         return part.selection.extreme if picks_as_stored and part.selection else None
 
+    @property
+    def commutative_operation(self) -> str:
+        """`operation` if that is commutative, and else empty."""
+        return self.operation if self.operation and traits_of(self.operation).is_commutative else ""
+
     def _step(self, slot: int) -> Step | None:
         return self.body.steps[slot - self.body.first_step] if slot >= self.body.first_step else None
 
@@ -221,6 +226,18 @@ def identity_of(name: str, element: ElementType) -> Array | None:
     if isinstance(element, QuantizedType):
         return constant(element.min if identity == "least" else element.max, element.storage)
     return anything(element).low if identity == "least" else anything(element).high
+
+
+def is_identity(name: str | None, element: ElementType, init: Array | None) -> bool:
+    identity = identity_of(name, element) if name else None
+    return identity is not None and init is not None and bool(identity.item() == init.item())
+
+
+def ignores_order(name: str, element: ElementType) -> bool:
+    """Whether every tree of an op on a plain type gives the same bits, in any order of its operands."""
+    traits = traits_of(name)
+    is_exact = element.kind not in ("quantized", "complex") and (element.kind != "float" or traits.picks)
+    return is_exact and traits.is_associative and traits.is_commutative
 
 
 def _trial_base(element: ElementType) -> int:

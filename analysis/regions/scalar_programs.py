@@ -191,6 +191,12 @@ def program_of_op(name: str, operands: Sequence[ElementType], result: ElementTyp
     return found
 
 
+def pointwise_op(name: str, operands: Sequence[ElementType], result: ElementType) -> Pointwise:
+    op = program_of_op(name, operands, result).steps[0].op
+    assert isinstance(op, Pointwise)
+    return op
+
+
 def lowered(body: ScalarProgram) -> ScalarProgram:
     """The same bits from plain ops. A quantized slot becomes one of its storage type. No type may be per axis."""
     builder = Builder()

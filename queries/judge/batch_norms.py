@@ -9,13 +9,12 @@ import numpy as np
 from ...analysis.bounds.bounds import Bounds, anything, rounded_outward
 from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, exactly, first_why, known
 from ...analysis.positions import rows_of
-from ...analysis.regions.scalar_programs import program_of_op
+from ...analysis.regions.scalar_programs import pointwise_op, program_of_op
 from ...dialect.types import Array, ElementType
 from ...interpreter.evaluator import Frame
 from ...spec.arithmetic import arithmetic, float_info
 from ...spec.batch_norm import BatchNorm, Features
 from ...spec.conversion import constant
-from ...spec.pointwise import Pointwise
 from ...spec.schedules import SEQUENTIAL, Schedule, spread
 from ..comparing import named
 from .choices import Choices
@@ -40,9 +39,7 @@ class _PossibleFeatures(Features):
 
     def apply(self, name: str, source: ElementType, target: ElementType, *operands: Possible | Array) -> Possible:
         lifted = [operand if isinstance(operand, Possible) else exactly(operand) for operand in operands]
-        op = program_of_op(name, [source] * len(operands), target).steps[0].op
-        assert isinstance(op, Pointwise)
-        result = elementwise(op, lifted, named(self.op))
+        result = elementwise(pointwise_op(name, [source] * len(operands), target), lifted, named(self.op))
         return self._widened(result, 4 * sum(map(_magnitude, lifted))) if name in ("add", "subtract") else result
 
     def compute_mean(self, operand: Any) -> Any:

@@ -6,20 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.arrays import compact
 from ...analysis.bounds.assumptions import Assumptions
 from ...analysis.bounds.bounds import Bounds, anything, point, same
 from ...analysis.bounds.product_bounds import contraction_bounds, is_on_integers
-from ...analysis.bounds.value_sets import (
-    FIXED,
-    TANGLED,
-    Possible,
-    Undecidable,
-    compact,
-    exactly,
-    first_why,
-    joined,
-    known,
-)
+from ...analysis.bounds.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, first_why, joined, known
 from ...dialect.program import Region, Value
 from ...dialect.types import F64, I1, TYPE_OF_DTYPE, Array, ScalarType, TensorType
 from ...interpreter.evaluator import Frame
@@ -27,7 +18,7 @@ from ...spec.companions.contraction import Contraction
 from ...spec.companions.gather import Gather
 from ...spec.companions.layout import BitcastConvert
 from ...spec.companions.ragged_dot import RaggedDot
-from ...spec.companions.shorthands import Shorthand
+from ...spec.companions.shorthands import spelt_out
 from ...spec.companions.sorting import Map, Sort, TopK
 from ...spec.companions.sources import GetDimensionSize, Iota
 from ...spec.conversion import constant
@@ -63,7 +54,7 @@ def companion(
     results = [np.asarray(result) for result in frame.evaluate(op, arrays)]
     inputs = [*operands, *(values[value] for region in op.operation.regions for value in region.captured)]
     why = "" if isinstance(op, GetDimensionSize) else first_why(inputs)
-    if isinstance(dot := op.twin if isinstance(op, Shorthand) else op, Contraction) and _is_defined(op, operands):
+    if isinstance(dot := spelt_out(op), Contraction) and _is_defined(op, operands):
         is_exact = not why and (is_on_integers(dot) or is_fixed_point(dot.result.element))
         if is_exact or not results[0].size:
             return [exactly(results[0])]

@@ -28,7 +28,7 @@ from ...spec.companions.collectives import AllGather, AllToAll
 from ...spec.companions.control_flow import Case, Identity, If, While
 from ...spec.companions.implicit_broadcasts import Broadcasting
 from ...spec.companions.parallel import ManualComputation
-from ...spec.companions.shorthands import Shorthand
+from ...spec.companions.shorthands import spelt_out
 from ...spec.execution import Datum, Invoke, Launch
 from ...spec.op import Control, Op
 from ...spec.ops.reduce_scatter import ReduceScatter
@@ -164,7 +164,7 @@ class Survey:
 
     def _noted(self, op: Op, results: list[Possible], inputs: list[Datum]) -> list[Possible]:
         """With what they rest on."""
-        own = self.assumptions.stated(op.twin if isinstance(op, Shorthand) else op)
+        own = self.assumptions.stated(spelt_out(op))
         assumed = assumed_by(_tensors(inputs)) | ({own} if own else set())
         self.elements += sum(result.low.size for result in results)
         if any(result.why and result.low.dtype == bool for result in results):

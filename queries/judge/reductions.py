@@ -8,7 +8,7 @@ import numpy as np
 
 from ...analysis.bounds.bounds import Bounds, anything
 from ...analysis.bounds.value_sets import Possible, Undecidable, exactly, first_why, joined, known, unknown
-from ...analysis.positions import ALL, by_arrivals, in_windows, rows_of, scatter_targets
+from ...analysis.positions import ALL, by_arrivals, in_windows, rows_of, scatter_targets, window_count
 from ...dialect.program import Region, Value
 from ...dialect.types import Array, ElementType
 from ...interpreter.evaluator import Frame
@@ -107,8 +107,7 @@ class Reductions:
 
     def _windows(self, window: Sequence[WindowAxis], shape: tuple[int, ...]) -> Array:
         """The flat position of each element of each window, as (elements, windows). Padding is -1."""
-        windows = math.prod(axis.num_windows(size) or 0 for axis, size in zip(window, shape, strict=True))
-        if math.prod(axis.size for axis in window) * windows > _MOST_WINDOW_ELEMENTS:
+        if math.prod(axis.size for axis in window) * window_count(window, shape) > _MOST_WINDOW_ELEMENTS:
             raise _Unbounded(f"{named(self.op)}, whose windows are too many to list")
         return in_windows(window, shape).terms(ALL)
 

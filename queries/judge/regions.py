@@ -53,14 +53,9 @@ class BackendRegion(Reducer):
         return approximated | {read for slot in rounding for read in steps[slot].reads if read in rounding}
 
     @property
-    def name(self) -> str:
-        """Its operation if that is commutative, and else empty."""
-        return self.operation if self.operation and traits_of(self.operation).is_commutative else ""
-
-    @property
     def rounds(self) -> bool:
         """Whether it is a float or complex sum or product."""
-        return self.elements[0].kind in ("float", "complex") and bool(self.name) and traits_of(self.name).may_wrap
+        return self.elements[0].kind in ("float", "complex") and traits_of(self.commutative_operation).may_wrap
 
     @cached_property
     def independent(self) -> list[tuple[list[int], "BackendRegion"]]:

@@ -10,10 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...analysis.arrays import compact
 from ...analysis.bounds.assumptions import Assumptions
 from ...analysis.bounds.bounds import Bounds
-from ...analysis.bounds.value_sets import Form, Possible, compact, united
-from ...analysis.regions.scalar_programs import program_of_op
+from ...analysis.bounds.value_sets import Form, Possible, united
+from ...analysis.regions.scalar_programs import pointwise_op
 from ...dialect.types import ScalarType
 from ...spec.conversion import constant
 from ...spec.pointwise import Pointwise
@@ -60,9 +61,7 @@ def with_rewrites(
         return result
 
     def applied(form: Form) -> Possible:
-        step = program_of_op(form.label, [type] * len(form.operands), type).steps[0].op
-        assert isinstance(step, Pointwise)
-        return elementwise(step, form.operands, why, assumptions)
+        return elementwise(pointwise_op(form.label, [type] * len(form.operands), type), form.operands, why, assumptions)
 
     def built(term: Term, bindings: Bindings) -> Form:
         parts = [bindings[part] if isinstance(part, str) else applied(built(part, bindings)) for part in term[1]]

@@ -57,7 +57,7 @@ class Trees:
         self.candidates: Candidates | None = None
         if self.count == 1 and self.init is None:
             self.bounds, self.is_order_free = [Bounds(x.low[0], x.high[0], x.nan[0]) for x in self.leaves], True
-        elif self.reducer.name:
+        elif self.reducer.commutative_operation:
             self.bounds[0], self.is_order_free = self._by_name()
         elif self.is_scatter and (self.reducer.overwrites or self.reducer.keeps):
             kept = slice(1, None) if self.reducer.overwrites else slice(1)
@@ -98,7 +98,7 @@ class Trees:
 
     def _by_name(self) -> tuple[Bounds, Any]:
         """The bounds, and the lanes on whose values the region is associative."""
-        name, (type,), (leaves,) = self.reducer.name, self.reducer.elements, self.leaves
+        name, (type,), (leaves,) = self.reducer.commutative_operation, self.reducer.elements, self.leaves
         init, in_order = self.init[0] if self.init else None, not self.is_scatter
         if type.kind == "complex":
             return anything(type.storage), False
@@ -133,7 +133,7 @@ class Trees:
     def fixed_bits(self) -> int:
         """More inits in an integer sum leave the bits below init's lowest alone."""
         type = self.reducer.elements[0]
-        if self.reducer.name != "add" or not type.is_integer or self.init is None:
+        if self.reducer.commutative_operation != "add" or not type.is_integer or self.init is None:
             return 0
         bits = int(to_bits(self.init[0], type.storage))
         return max((bits & -bits).bit_length() - 1, 0)
@@ -147,9 +147,11 @@ class Trees:
         """Processors compute bf16 in f32, and a backend may round only the last step."""
         if not self.reducer.rounds:
             return found
-        step = arithmetic(self.reducer.name, F64)
+        step = arithmetic(self.reducer.commutative_operation, F64)
         exact = pairwise([self.values[0].astype(np.float64)], lambda left, right: [step(left[0], right[0])])[0]
-        in_f32 = reduce(arithmetic(self.reducer.name, F32), self.values[0][:LONGEST_TREE].astype(np.float32))
+        in_f32 = reduce(
+            arithmetic(self.reducer.commutative_operation, F32), self.values[0][:LONGEST_TREE].astype(np.float32)
+        )
         wide = np.stack([exact, in_f32 if self.count <= LONGEST_TREE else exact])
         tolerated = np.concatenate([rounded_outward(wide, BF16, side) for side in (-1, 1)])
         return found._replace(tolerated=np.where(self.is_order_free, found.options[0][0], tolerated))
@@ -214,7 +216,9 @@ class Trees:
         terms = np.sort(np.abs(self.values[0]), axis=0)
         median = terms[(self.count - 1 + (terms == 0).sum(0)) // 2, np.arange(self.lanes)]
         return np.asarray(
-            np.minimum(_MERE_ROUNDING * np.abs(result), median / 2 if self.reducer.name == "add" else np.inf)
+            np.minimum(
+                _MERE_ROUNDING * np.abs(result), median / 2 if self.reducer.commutative_operation == "add" else np.inf
+            )
         )
 
     def _over_orders(self, cap: int) -> Found | None:

@@ -18,12 +18,14 @@ from ...interpreter.arguments import to_tensor
 from ...interpreter.evaluator import Frame
 from ...interpreter.executable import Executable
 from ...interpreter.options import Observer, Options
+from ...spec.batch_norm import BatchNorm
+from ...spec.collective import Collective
 from ...spec.companions.contraction import Contraction
 from ...spec.execution import Datum
 from ...spec.op import Op
+from ...spec.reduction import Reduction
 from ...spec.schedules import SEQUENTIAL, Schedule, spread
 from ..comparing import distance, element_name, index_of, value_text
-from ..orders import Workload
 from .arithmetics import under_arithmetics
 from .choices import Choices
 from .following import Survey
@@ -86,15 +88,18 @@ def _accepted_claim(executable: Executable, claim: Sequence[object], limits: Lim
     return [to_tensor(claim[i], type, f"result {i} of the claim", limits) for i, type in enumerate(types)]
 
 
-class _Products(Observer):
-    """Counts the products of dots and convolutions, which each schedule would compute again."""
+class _Workload(Observer):
+    """What each schedule would compute again."""
 
-    needs_every_op = False
-    count = 0
+    largest = 0  # about the most elements that one op with a schedule has, or 0 if no such op runs
+    products = 0  # of dots and convolutions
 
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
         if isinstance(op, Contraction):
-            self.count += op.terms * math.prod(op.static_result_shape)
+            self.products += op.terms * math.prod(op.static_result_shape)
+        elif isinstance(op, Reduction | BatchNorm):
+            members = frame.grid.size if isinstance(op, Collective) else 1
+            self.largest = max(self.largest, members, *(operand.size for operand in operands))
 
 
 class _Trial:
@@ -115,10 +120,10 @@ class _Trial:
         self.is_bounded = False  # by some survey
 
     def judgement(self) -> Judgement:
-        workload, products, first = Workload(), _Products(), next(iter(self.executables))
-        options = Options(limits=self.limits, observers=(workload, products))
+        workload, first = _Workload(), next(iter(self.executables))
+        options = Options(limits=self.limits, observers=(workload,))
         self.runs[first, SEQUENTIAL] = self.executables[first].run(self.arguments, options)
-        repeats = max(_MOST_PRODUCTS // (products.count + 1), 1)
+        repeats = max(_MOST_PRODUCTS // (workload.products + 1), 1)
         if legal := self._by_runs([SEQUENTIAL]):
             outline = self.survey(is_thorough=False)[0] if repeats > 1 else None
             is_unique = outline is not None and not any(result.why or result.assumed for result in outline)

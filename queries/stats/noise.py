@@ -22,8 +22,7 @@ from ...spec.op import Op
 from ...spec.process_grid import UNKNOWN_GRID, ProcessId
 from ...spec.quantization import to_expressed
 from ...transforms.unrounding import unrounded
-
-_BYTES_PER_ENTRY = 256
+from ..trace import BYTES_PER_ENTRY
 
 
 class Noise:
@@ -42,7 +41,7 @@ class Noise:
             self.options = frame.options
 
     def keep(self, frame: Frame, value: Value, stored: Array) -> None:
-        self._size += stored.nbytes + _BYTES_PER_ENTRY
+        self._size += stored.nbytes + BYTES_PER_ENTRY
         if self._size > frame.limits.memory // 2:  # the run itself matters more
             self._kept.clear()
         else:

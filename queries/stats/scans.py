@@ -6,6 +6,7 @@ import numpy as np
 
 from ...analysis.bounds.intervals import digits, finite
 from ...analysis.exactness import keeps_steps
+from ...analysis.folds import scan_of
 from ...dialect.types import Array, QuantizedType
 from ...spec.conversion import widen
 from ...spec.quantization import zero_point_of
@@ -26,16 +27,13 @@ def scanned(
     converted: Callable[[Sequence[Array]], State],
 ) -> bool:
     """Tally the left folds of windows that all reach one end of an axis. False if they are others, or it cannot."""
-    axes = [i for i, axis in enumerate(window) if axis != WindowAxis(1)]
-    if len(axes) != 1 or not 0 < (length := inputs[0].shape[axes[0]]) <= (size := window[axes[0]].size):
+    if not inputs[0].size or (scan := scan_of(window, inputs[0].shape)) is None:
         return False
-    is_forward = window[axes[0]] == WindowAxis(size, low=size - 1)
-    if not inputs[0].size or not (is_forward or window[axes[0]] == WindowAxis(size, high=size - 1)):
-        return False
+    (axis, is_forward), length = scan, inputs[0].shape[scan[0]]
     padding, _ = watched.body(init, init)
     if any(a.values.tobytes() != b.values.tobytes() or b.faults.any() for a, b in zip(init, padding, strict=True)):
         return False
-    rows = [np.moveaxis(x, axes[0], 0).reshape(length, -1) for x in inputs]
+    rows = [np.moveaxis(x, axis, 0).reshape(length, -1) for x in inputs]
     if not is_forward:
         return watched.operation is not None and _to_the_end(watched, converted(rows)[0], init[0])
     watched.combine(init, init)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...analysis.arrays import broadcast
 from ...analysis.regions.reducers import Reducer
 from ...analysis.regions.scalar_programs import ScalarProgram, program_of_op
 from ...dialect.program import Region
@@ -157,15 +158,11 @@ def _all_lanes(
         if unbounded := computing(step.op, operands, result):
             reached[len(slots)], faults = unbounded.values, faults | unbounded.faults
         slots.append(Lanes(result, faults))
-    state = [Lanes(*(_spread(part, shape) for part in slots[slot])) for slot in body.returned]
+    state = [Lanes(*(broadcast(part, shape) for part in slots[slot])) for slot in body.returned]
     return state, [
-        _spread(reached[slot], shape) if slot in reached else as_numbers(lanes.values, tally.type)
+        broadcast(reached[slot], shape) if slot in reached else as_numbers(lanes.values, tally.type)
         for slot, lanes, tally in zip(body.returned, state, tallies, strict=True)
     ]
-
-
-def _spread(values: Array, shape: tuple[int, ...]) -> Array:
-    return values if np.shape(values) == shape else np.broadcast_to(values, shape)
 
 
 class _Faults(Observer):

@@ -30,6 +30,10 @@ class Shorthand(Op):
         return OPS[name](operation, self.program, self.grid)
 
 
+def spelt_out(op: Op) -> Op:
+    return op.twin if isinstance(op, Shorthand) else op
+
+
 def _standard(type: TensorType) -> TensorType:
     """A fixed-point arithmetic changes only the standard's own ops."""
     if not isinstance(type.element, QuantizedType):

@@ -58,6 +58,11 @@ class ReduceWindow(ReductionWithInit, name="reduce_window"):
         sizes, strides = self.window_dimensions, self.window_strides
         return list(map(WindowAxis, sizes, strides, low, high, self.base_dilations, self.window_dilations))
 
+    @property
+    def is_padded(self) -> bool:
+        """Whether init values are put around or between the elements of the inputs."""
+        return any(axis.low > 0 or axis.high > 0 or axis.base_dilation > 1 for axis in self.window)
+
     def result_shapes(self) -> list[Shape]:
         return [tuple(map(WindowAxis.num_windows, self.window, common_shape(self.inputs)))] * len(self.inputs)
 

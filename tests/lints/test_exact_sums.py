@@ -10,7 +10,8 @@ from lint_programs import INIT, OPS, ORDER, OVERFLOW, PRECISION, body, labels, p
 from support import region
 
 import qreduce
-from qreduce.analysis.regions.laws import deciding_values, every_value, is_associative
+from qreduce.analysis.bounds.intervals import every_value
+from qreduce.analysis.regions.laws import deciding_values, is_associative
 from qreduce.analysis.regions.reducers import Reducer
 from qreduce.analysis.regions.scalar_programs import scalar_program
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...analysis.exactness import integer_slope, keeps_order, round_trips, sums_exactly
 from ...analysis.folds import Fold, fold_of
-from ...analysis.regions.reducers import Reducer, identity_of
+from ...analysis.regions.reducers import Reducer, is_identity
 from ...analysis.regions.scalar_programs import scalar_program
 from ...dialect.builder import Builder
 from ...dialect.program import Region, Value
@@ -23,6 +23,7 @@ from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.quantization import to_destination_type
 from ...spec.reduction import Reduction
+from ...spec.registry import traits_of
 from . import workarounds
 from .elementwise import converted, steps
 from .workarounds import Call
@@ -43,8 +44,7 @@ class _Lane(NamedTuple):
 
     @property
     def has_identity(self) -> bool:
-        identity = identity_of(self.operation, self.accumulator) if self.operation else None
-        return identity is not None and self.init is not None and bool(identity == self.init)
+        return is_identity(self.operation, self.accumulator, self.init)
 
 
 def reduction(op: Reduction, operands: list[Value], regions: list[Region], ops: Emitting) -> list[Value]:
@@ -103,7 +103,7 @@ def _is_integer_arithmetic(lane: _Lane) -> bool:
         return False
     ends = np.array([constant(limit, source.storage) for limit in (source.storage.min, source.storage.max)])
     low, high = map(int, to_destination_type(ends, source, type).tolist())
-    if lane.operation in ("maximum", "minimum"):
+    if traits_of(lane.operation or "").picks:
         return round_trips(type, low, high)
     if lane.operation != "add" or fold.count.is_assumed or getattr(fold.op, "unique_indices", False):
         return False  # a broken promise of unique indices changes no result here

@@ -8,12 +8,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ...analysis.bounds.bounds import same
+from ...analysis.bounds.intervals import every_value
 from ...dialect.attributes import Attribute
 from ...dialect.builder import Builder, integers
 from ...dialect.program import Region, Value
 from ...dialect.types import F32, I32, I64, UI64, ScalarType, TensorType, scalar_tensor
 from ...spec.companions.collective_reduce import CollectiveReduce
-from ...spec.conversion import constant, convert, from_bits
+from ...spec.conversion import constant, convert
 from ...spec.emitting import Emitting, constant_of, tensor_of
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.ops.scatter import Scatter
@@ -43,7 +44,7 @@ class Call(NamedTuple):
 def padded_explicitly(op: ReduceWindow, call: Call, ops: Emitting) -> list[Value]:
     """Backends skip padding and the holes of a dilation, which shows unless init is an identity."""
     low, high, holes = ([getattr(axis, name) for axis in op.window] for name in ("low", "high", "base_dilation"))
-    if (max(low + high, default=0) <= 0 and max(holes, default=1) == 1) or call.types[0].size == 0:
+    if not op.is_padded or call.types[0].size == 0:
         return call.emit(ops)
     if min(low + high) < 0 and not all(input.is_static for input in op.inputs):
         return call.emit(ops)  # `pad` cannot remove more than there is
@@ -129,7 +130,7 @@ def _holds(wide: ScalarType, narrow: ScalarType) -> bool:
     """Whether every value comes back from it. A float may be promoted to another of its own width."""
     if narrow.kind != "float" or wide.bits >= 32 or wide is narrow:
         return True
-    values = from_bits(np.arange(1 << narrow.bits), narrow)
+    values = every_value(narrow)
     return bool(same(convert(convert(values, narrow, wide), wide, narrow), values).all())
 
 

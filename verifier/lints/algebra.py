@@ -12,9 +12,9 @@ from ...analysis.dataflow.fold_sites import FoldSite
 from ...analysis.dataflow.graph import Node
 from ...analysis.dataflow.growth import growth_of
 from ...analysis.regions.laws import Lanes, broken_triples
-from ...analysis.regions.reducers import identity_of
+from ...analysis.regions.reducers import identity_of, is_identity
 from ...dialect.program import Value
-from ...dialect.types import Array, ElementType, QuantizedType, shape_text
+from ...dialect.types import Array, QuantizedType, shape_text
 from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.quantization import to_destination_type, to_expressed, zero_point_of
@@ -64,14 +64,9 @@ def _cannot_saturate(fold: FoldSite, lane: int, facts: Facts) -> bool:
 
 def _has_identities(fold: FoldSite, inits: Lanes) -> bool:
     return fold.reducer.basic is not None and all(
-        _is_identity(name, init, node.element)
+        is_identity(name, node.element, init)
         for name, init, node in zip(fold.reducer.basic, inits, fold.terms, strict=True)
     )
-
-
-def _is_identity(operator: str, init: Array, element: ElementType) -> bool:
-    identity = identity_of(operator, element)
-    return identity is not None and identity.item() == init.item()
 
 
 def _samples(fold: FoldSite, nodes: Sequence[Node], facts: Facts, *, with_limits: bool = False) -> Lanes:
@@ -170,7 +165,7 @@ class _Search:
         for operator, init, node in zip(self.fold.reducer.operators, self.inits, self.fold.terms, strict=True):
             element = node.element
             identity = operator and identity_of(operator.name, element)
-            if operator and identity is not None and not _is_identity(operator.name, init, element):
+            if operator and identity is not None and not is_identity(operator.name, element, init):
                 if not isinstance(element, QuantizedType):
                     return f"start {operator.name} from {value_text(identity)}, and apply any other value afterwards"
                 meaning = f"stored {value_text(init)} stands for {value_text(to_expressed(init, element))} in {element}"
