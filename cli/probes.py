@@ -17,7 +17,7 @@ from ..interpreter.arguments import to_tensor
 from ..interpreter.evaluator import Frame
 from ..interpreter.executable import Executable
 from ..interpreter.options import Observer
-from ..interpreter.probes import Probes, Saved, ops_of, refuse_unobserved
+from ..interpreter.probes import Probes, Saved, refuse_unobserved
 from ..spec.companions.probes import ExpectSerializedEq, Print, Probe
 from ..spec.execution import Datum
 from ..spec.op import Op
@@ -29,7 +29,7 @@ def probe_observers(
     programs: Sequence[Executable], folder: str | None, output: TextIO, limits: Limits
 ) -> Iterator[tuple[Observer, ...]]:
     """None for programs without such ops, as an observer slows a run."""
-    kinds = {type(op) for program in programs for op in ops_of(program.plan)}
+    kinds = {type(op) for program in programs for op in program.plan.ops}
     printers = (_Printer(output),) if Print in kinds else ()
     for program in programs:
         refuse_unobserved(program.plan, (Print,) if folder is None else (Print, Probe))

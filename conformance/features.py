@@ -7,7 +7,7 @@ from ..dialect.diagnostics import abbreviated, nearest
 from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS
 from ..dialect.parser import parse_source
-from ..dialect.program import Operation, Region
+from ..dialect.program import Operation
 from ..dialect.source import Source
 from ..dialect.types import SCALAR_TYPES, ElementType, TensorType, Type
 from ..spec.collective import Collective
@@ -33,7 +33,7 @@ def checked_features(names: str | Sequence[str]) -> frozenset[str]:
 def features_of(text: str) -> frozenset[str]:
     """The program need not be valid. A quantized or complex type has the types that it is made of as well."""
     programs, _ = parse_source(Source(text, "<case>"), DEFAULT_LIMITS)
-    operations = (op for program in programs for op in Region([], program.operations).walk())
+    operations = (op for program in programs for op in program.walk())
     return frozenset(name for op in operations for name in _features(op))
 
 

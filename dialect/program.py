@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .attributes import Attribute
+from .attributes import Attribute, Dense
 from .diagnostics import Diagnostic, Edit, Severity
 from .locations import origin_of
 from .source import Source
-from .types import FunctionType, Type
+from .types import Array, FunctionType, TensorType, Type
 
 TERMINATORS = ("func.return", "stablehlo.return", "sdy.return")
 
@@ -86,6 +86,18 @@ def values_used_by(operation: Operation) -> list[Value]:
     return [*operation.operands, *(value for region in operation.regions for value in region.captured)]
 
 
+def tensor_of(value: Value) -> TensorType:
+    assert isinstance(value.type, TensorType)
+    return value.type
+
+
+def constant_of(value: Value, type: Type | None = None) -> Array | None:
+    """Of a plain value that a constant gives, with its own type or with this one."""
+    producer = value.producer
+    dense = producer.attributes.get("value") if producer and producer.name == "stablehlo.constant" else None
+    return dense.array if isinstance(dense, Dense) and dense.type == (type or value.type) else None
+
+
 @dataclass(eq=False)
 class Function:
     name: str
@@ -124,6 +136,10 @@ class Program:
     offset: int = 0
     is_fragment: bool = False  # the text has bare ops, and the reader put them in a function
     is_partial: bool = False  # some of its functions do not parse, and are left out
+
+    def walk(self) -> Iterator[Operation]:
+        """Every op, at any depth, in the order of the text."""
+        return Region([], self.operations).walk()
 
     def diagnose(
         self,

@@ -1,6 +1,7 @@
 """StableHLO's types."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -292,3 +293,12 @@ def float_text(value: float) -> str:
         return f"0x{int(np.float64(value).view(np.uint64)):016X}"
     text = repr(float(value))
     return text if "." in text else text.replace("e", ".0e")
+
+
+def tensors_among(types: Sequence[Type]) -> Iterator[TensorType]:
+    """Tuples are opened, and tokens left out."""
+    for type in types:
+        if isinstance(type, TupleType):
+            yield from tensors_among(type.elements)
+        elif isinstance(type, TensorType):
+            yield type

@@ -9,7 +9,17 @@ from ..dialect.diagnostics import abbreviated, counted
 from ..dialect.errors import InputError, LimitExceeded, Unsupported
 from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.program import Function, Program
-from ..dialect.types import TOKEN, Array, QuantizedType, TensorType, TupleType, Type, shape_text, types_text
+from ..dialect.types import (
+    TOKEN,
+    Array,
+    QuantizedType,
+    TensorType,
+    TupleType,
+    Type,
+    shape_text,
+    tensors_among,
+    types_text,
+)
 from ..spec.collective import Collective
 from ..spec.companions.manual_sharding import ManualBorder
 from ..spec.companions.parallel import ManualComputation, RunParallel
@@ -49,15 +59,15 @@ class Executable:
         self.grid = grid if (on_grid or any(map(_tells_processes_apart, ops))) and not is_global else None
         self.processes = grid if self.grid or is_global else Grid()
         self.declared = DeclaredGrid(*grid) if self.grid or is_global else UNKNOWN_GRID  # for a twin of this one
-        self.argument_types = [self._outer(type) for type in _leaves(function.type.inputs)]
-        self.result_types = [self._outer(type) for type in _leaves(function.type.outputs)]
+        self.argument_types = [self._outer(type) for type in tensors_among(function.type.inputs)]
+        self.result_types = [self._outer(type) for type in tensors_among(function.type.outputs)]
 
     @cached_property
     def parameters(self) -> list[Parameter]:
         """One for each of `argument_types`."""
         assert self.function.body is not None
         rows = zip(self.function.body.arguments, self.function.argument_attributes, strict=True)
-        return [parameter_of(value, own, self.program) for value, own in rows for _ in _leaves([value.type])]
+        return [parameter_of(value, own, self.program) for value, own in rows for _ in tensors_among([value.type])]
 
     def hoisting_note(self) -> str:
         """What to add to a message about missing arguments, if JAX has made some of constants."""
@@ -113,28 +123,15 @@ class Executable:
         return TensorType((self.grid.size, *type.shape), element)
 
     def _ops_on_the_grid(self) -> Iterator[Op]:
+        """A launch starts a grid of its own."""
         assert self.function.body is not None
-        pending = [self.function.body]
-        seen = set(pending)
-        while pending:
-            for instruction in self.plan.instructions[pending.pop()]:
-                yield instruction.op
-                if not isinstance(instruction.op, ManualComputation | RunParallel):  # these start their own
-                    regions = set(self.plan.regions_run_by(instruction.op)) - seen
-                    seen |= regions
-                    pending += regions
+        return self.plan.ops_within(
+            [self.function.body], lambda op: not isinstance(op, ManualComputation | RunParallel)
+        )
 
 
 def _tells_processes_apart(op: Op) -> bool:
     return isinstance(op, Collective | ReplicaId | PartitionId) or op.reads_the_grid
-
-
-def _leaves(types: Sequence[Type]) -> Iterator[TensorType]:
-    for type in types:
-        if isinstance(type, TupleType):
-            yield from _leaves(type.elements)
-        elif isinstance(type, TensorType):
-            yield type
 
 
 def nested(arrays: Iterator[Array], types: Sequence[Type]) -> list[Datum]:

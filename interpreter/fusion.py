@@ -53,7 +53,7 @@ def _operands_read_as_formulas(op: Op) -> int:
     """They come first. A window's padding would have to be a value from before the pointwise ops."""
     if not isinstance(op, Pointwise | Reduce | ReduceWindow) or not _has_sizes(op):
         return 0
-    if isinstance(op, ReduceWindow) and any(a.low > 0 or a.high > 0 or a.base_dilation > 1 for a in op.window):
+    if isinstance(op, ReduceWindow) and op.is_padded:
         return 0
     return len(op.operand_types) if isinstance(op, Pointwise) else len(op.inputs)
 

@@ -1,5 +1,8 @@
 """What can be worked out about a region before it runs: its ops, and when each value is last used."""
 
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
 from ..dialect.errors import Unsupported
 from ..dialect.program import Function, Operation, Program, Region, Value
 from ..dialect.types import TOKEN, TensorType, TupleType, Type
@@ -28,6 +31,25 @@ class Plan(Memo):
                 self.instructions[region] = with_lifetimes(list(map(instruction_of, ops)), region.returned)
                 for instruction in reversed(self.instructions[region]):
                     pending += self.regions_run_by(instruction.op)
+
+    @cached_property
+    def all_instructions(self) -> list[Instruction]:
+        return [instruction for own in self.instructions.values() for instruction in own]
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        return [instruction.op for instruction in self.all_instructions]
+
+    def ops_within(self, regions: Sequence[Region], enters: Callable[[Op], bool] = lambda op: True) -> Iterator[Op]:
+        """Those of the regions, and of all that the ops which it `enters` may run."""
+        pending, seen = list(regions), set(regions)
+        while pending:
+            for instruction in self.instructions[pending.pop()]:
+                yield instruction.op
+                if enters(instruction.op):
+                    fresh = [region for region in self.regions_run_by(instruction.op) if region not in seen]
+                    seen.update(fresh)
+                    pending += fresh
 
     def shortcut(self, region: Region) -> Shortcut:
         return self.remembered((region, Shortcut), lambda: shortcut(region, self.instructions))

@@ -58,27 +58,18 @@ def with_probes(options: Options, plan: Plan) -> Options:
     return dataclasses.replace(options, observers=(*options.observers, Probes()))
 
 
-def ops_of(plan: Plan) -> list[Op]:
-    return [instruction.op for instructions in plan.instructions.values() for instruction in instructions]
-
-
 def refuse_unobserved(plan: Plan, kinds: tuple[type[Op], ...]) -> None:
     """An observer does not see the steps of a reduction."""
-    pending = [region for op in ops_of(plan) if not isinstance(op, Control) for region in plan.regions_run_by(op)]
-    seen = set(pending)
-    while pending:
-        for op in (instruction.op for instruction in plan.instructions[pending.pop()]):
-            if isinstance(op, kinds):
-                place = op.program.place(op.operation)
-                raise Unsupported(f"{place}: cannot run {op.name} inside a region that works on scalars")
-            regions = set(plan.regions_run_by(op)) - seen
-            seen |= regions
-            pending += regions
+    on_scalars = [region for op in plan.ops if not isinstance(op, Control) for region in plan.regions_run_by(op)]
+    for op in plan.ops_within(on_scalars):
+        if isinstance(op, kinds):
+            place = op.program.place(op.operation)
+            raise Unsupported(f"{place}: cannot run {op.name} inside a region that works on scalars")
 
 
 def _compared(plan: Plan) -> set[tuple[str, int]]:
     def work_out() -> set[tuple[str, int]]:
-        if turns := {(op.probe_id, op.iteration) for op in ops_of(plan) if isinstance(op, ExpectSerializedEq)}:
+        if turns := {(op.probe_id, op.iteration) for op in plan.ops if isinstance(op, ExpectSerializedEq)}:
             refuse_unobserved(plan, (Probe, ExpectSerializedEq))
         return turns
 

@@ -57,7 +57,7 @@ class RandomValues:
         """Gives data to the elided ones. It comes from `drawn`, where another program has had the same key."""
         seen: Counter[str] = Counter()
         keys = []
-        for operation in (op for top in self._program.operations for region in top.regions for op in region.walk()):
+        for operation in self._program.walk():
             written = operation.attributes.get("value")
             if isinstance(written, Elided) and op_class(operation) is Constant:
                 (result,) = operation.results

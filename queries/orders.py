@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..analysis.bounds.bounds import same
-from ..analysis.folds import Fold, fold_of
+from ..analysis.folds import Fold, fold_of, has_an_order
+from ..analysis.trees import spread
 from ..dialect.diagnostics import counted
 from ..dialect.errors import CheckFailed
 from ..dialect.limits import Limits
@@ -19,13 +20,12 @@ from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
 from ..spec.companions.shorthands import Shorthand, spelt_out
 from ..spec.execution import Datum
-from ..spec.fixed_point import is_fixed_point
 from ..spec.op import Control, Op
 from ..spec.ops.reduce_window import ReduceWindow
 from ..spec.ops.select_and_scatter import SelectAndScatter
 from ..spec.pointwise import Pointwise
 from ..spec.reduction import Reduction
-from ..spec.schedules import SEQUENTIAL, Blocked, Random, Schedule, Tree, spread
+from ..spec.schedules import SEQUENTIAL, Blocked, Random, Schedule, Tree
 from .comparing import Tolerance, distance, element_name, index_of, named, numbers, value_text
 
 _AS_RUN = "run"  # in place of a schedule: `run` sums a long float dot in f64
@@ -110,12 +110,6 @@ def _schedules(fold: Fold, operands: Sequence[Array], results: Sequence[Array]) 
     return spread(fold.count.terms)
 
 
-def _has_an_order(op: Contraction) -> bool:
-    """Integers wrap alike in any order, and fixed-point arithmetic sums them exactly."""
-    is_float = any(tensor.element.expressed.kind in ("float", "complex") for tensor in (op.lhs, op.rhs))
-    return is_float and not is_fixed_point(op.result.element)
-
-
 def _is_dot(op: Op) -> bool:
     return isinstance(spelt_out(op), Contraction)
 
@@ -135,7 +129,7 @@ class _EachOp(Observer):
         if fold is None:
             if op.traits.accuracy == "approximate" and not isinstance(op, Pointwise | Shorthand):
                 self.left_open = self.left_open or op
-        elif isinstance(fold.op, Contraction) and not _has_an_order(fold.op):
+        elif not has_an_order(fold.op):
             self.has_exact_dots = True
         else:
             self.longest = max(self.longest, 0 if _is_dot(op) else fold.count.terms)

@@ -1,14 +1,15 @@
 """What the three batch_norm ops have in common."""
 
 import math
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import partial
-from typing import Protocol
+from typing import Any, Generic
 
 import numpy as np
 
 from ..dialect.types import Array, ElementType, ScalarType, TensorType
-from .arithmetic import Elementwise, arithmetic
+from .arithmetic import arithmetic
 from .attribute_fields import Float32, Integer
 from .constraints import Findings, Unevaluable
 from .conversion import constant
@@ -24,38 +25,54 @@ from .traits import ACCUMULATES
 REAL = FLOAT | PER_TENSOR
 
 
-class Decomposing(Protocol[V]):
+class Decomposing(ABC, Generic[V]):
     """The ops of the standard's decompositions, on tensors of one float type with one feature axis."""
 
-    add: Callable[..., V]
-    subtract: Callable[..., V]
-    multiply: Callable[..., V]
-    divide: Callable[..., V]
-    sqrt: Callable[..., V]
     elements_per_feature: V
 
+    def add(self, lhs: V, rhs: V) -> V:
+        return self.apply("add", lhs, rhs)
+
+    def subtract(self, lhs: V, rhs: V) -> V:
+        return self.apply("subtract", lhs, rhs)
+
+    def multiply(self, lhs: V, rhs: V) -> V:
+        return self.apply("multiply", lhs, rhs)
+
+    def divide(self, lhs: V, rhs: V) -> V:
+        return self.apply("divide", lhs, rhs)
+
+    def sqrt(self, operand: V) -> V:
+        return self.apply("sqrt", operand)
+
+    @abstractmethod
+    def apply(self, name: str, *operands: V) -> V:
+        """An op of spec/arithmetic.py."""
+
+    @abstractmethod
     def constant(self, number: float) -> V: ...
 
+    @abstractmethod
     def broadcast(self, per_feature: V) -> V: ...
 
+    @abstractmethod
     def compute_sum(self, operand: V) -> V: ...
 
-    def compute_mean(self, operand: V) -> V: ...
+    def compute_mean(self, operand: V) -> V:
+        return self.divide(self.compute_sum(operand), self.elements_per_feature)
 
 
-class Features:
-    """`Decomposing` on arrays."""
+class Features(Decomposing[Array]):
+    """On arrays."""
 
     def __init__(self, type: ScalarType, shape: tuple[int, ...], feature_index: int, schedule: Schedule) -> None:
         self.type, self.shape, self.feature_index, self.schedule = type, shape, feature_index, schedule
         self.other_axes = tuple(axis for axis in range(len(shape)) if axis != feature_index)
         self.count = math.prod(shape[axis] for axis in self.other_axes)
         self.elements_per_feature = constant(self.count, type)
-        self.add: Elementwise = arithmetic("add", type)
-        self.subtract: Elementwise = arithmetic("subtract", type)
-        self.multiply: Elementwise = arithmetic("multiply", type)
-        self.divide: Elementwise = arithmetic("divide", type)
-        self.sqrt: Elementwise = arithmetic("sqrt", type)
+
+    def apply(self, name: str, *operands: Array) -> Any:
+        return arithmetic(name, self.type)(*operands)
 
     def constant(self, number: float) -> Array:
         return constant(number, self.type)
@@ -71,10 +88,6 @@ class Features:
             elements = np.take(operand, [feature], self.feature_index).ravel()
             result[feature] = self.schedule.fold(self.count, elements.__getitem__, constant(0, self.type), self.add)
         return result
-
-    def compute_mean(self, operand: Array) -> Array:
-        mean: Array = self.divide(self.compute_sum(operand), self.elements_per_feature)
-        return mean
 
 
 class BatchNorm(Op):

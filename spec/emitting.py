@@ -2,25 +2,13 @@
 
 from collections.abc import Sequence
 
-from ..dialect.attributes import Dense, Enum, Number
+from ..dialect.attributes import Enum, Number
 from ..dialect.builder import Builder, integers
-from ..dialect.program import Value
+from ..dialect.program import Value, constant_of, tensor_of
 from ..dialect.types import I1, I32, I64, Array, ScalarType, TensorType, scalar_tensor
 from .arithmetic import Elementwise
 from .op import Op
 from .primitives import Axes, listed
-
-
-def tensor_of(value: Value) -> TensorType:
-    assert isinstance(value.type, TensorType)
-    return value.type
-
-
-def constant_of(value: Value) -> Array | None:
-    """Of a plain value that a constant gives."""
-    producer = value.producer
-    dense = producer.attributes.get("value") if producer and producer.name == "stablehlo.constant" else None
-    return dense.array if isinstance(dense, Dense) and dense.type == value.type else None
 
 
 class Emitting:

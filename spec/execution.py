@@ -41,6 +41,12 @@ class Invoke:
     callee: Region | Function
     arguments: Sequence[Datum]
 
+    @property
+    def region(self) -> Region:
+        region = self.callee.body if isinstance(self.callee, Function) else self.callee
+        assert region is not None
+        return region
+
 
 @dataclass(frozen=True)
 class Launch:

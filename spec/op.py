@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-from ..dialect.attributes import Attribute, Dense
+from ..dialect.attributes import Attribute
 from ..dialect.diagnostics import counted
-from ..dialect.program import Operation, Program
+from ..dialect.program import Operation, Program, constant_of
 from ..dialect.types import Array, ElementType, Shape, TensorType, Type
 from .attribute_fields import AttributeField
 from .constraints import Constraint, Finding, Findings, Unevaluable, violations
@@ -106,10 +106,7 @@ class Op:
         if self._operand_values is not None:
             value: Array = self._operand_values[position]
             return value
-        producer = self.operation.operands[position].producer
-        constant = producer.attributes.get("value") if producer and producer.name == "stablehlo.constant" else None
-        is_as_stated = isinstance(constant, Dense) and constant.type == self.operand_types[position]
-        return constant.array if isinstance(constant, Dense) and is_as_stated else None
+        return constant_of(self.operation.operands[position], self.operand_types[position])
 
     def variadic_count(self) -> int:
         """How many operands each variadic row takes."""

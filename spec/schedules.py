@@ -7,7 +7,7 @@ them, and any order of scatter's updates. A schedule picks one tree and one orde
 import random
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -132,16 +132,6 @@ class Random(Schedule):
         return f"random:{self.seed}"
 
 
-def pairwise(
-    tile: Sequence[Array], combine: Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
-) -> Sequence[Array]:
-    """Join neighbouring rows level by level, until one is left. An odd row waits for the next level."""
-    while (height := len(tile[0])) > 1:
-        pairs = combine([x[: height - 1 : 2] for x in tile], [x[1::2] for x in tile])
-        tile = [np.concatenate([pair, x[-1:]]) for pair, x in zip(pairs, tile, strict=True)] if height % 2 else pairs
-    return [x[0] for x in tile]
-
-
 def _join_last_two(subtrees: list[T], combine: Callable[[T, T], T]) -> None:
     right = subtrees.pop()
     subtrees[-1] = combine(subtrees[-1], right)
@@ -156,10 +146,3 @@ def parse_schedule(text: str) -> Schedule:
     if isinstance(text, str) and (match := re.fullmatch(r"blocked:(0*[1-9][0-9]{0,17})|random:([0-9]{1,40})", text)):
         return Blocked(int(match[1])) if match[1] else Random(int(match[2]))
     raise InputError(f"{text!r} is not a schedule; use sequential, tree, blocked:N with N above 0, or random:SEED")
-
-
-def spread(count: int) -> list[Schedule]:
-    """Schedules to try beside the sequential one, on up to `count` elements. Random ones are the slowest to run."""
-    sizes = [size for size in (2, 4, 8, 16, 32, 64, 128, 256, 1024) if size < max(count, 5)]
-    seeds = range(16 if count <= 1 << 8 else 4 if count <= 1 << 16 else 1)
-    return [Tree(), *map(Blocked, sizes), *map(Random, seeds)]

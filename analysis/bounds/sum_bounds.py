@@ -12,8 +12,8 @@ from ...dialect.rounding import round_to_float
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import float_info, has_infinity
 from ...spec.conversion import widen
-from ...spec.schedules import pairwise
 from ..exactness import exact_reach, grain_of, is_power_of_two
+from ..trees import pairwise
 from .accuracy import flushable, flushes
 from .bounds import F64_ROUNDOFF, Bounds, anything, integer_bounds
 from .intervals import scale_of

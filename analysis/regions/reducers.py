@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...dialect.program import tensor_of
 from ...dialect.types import F32, F64, I1, SCALAR_TYPES, Array, ElementType, QuantizedType
 from ...spec.arithmetic import ON_BOOLEANS
 from ...spec.companions.elementwise import Compare, ReducePrecision, Select
 from ...spec.companions.layout import BitcastConvert
 from ...spec.conversion import constant, widen
-from ...spec.emitting import tensor_of
 from ...spec.op import Op
 from ...spec.quantization import from_expressed, to_expressed
 from ...spec.registry import traits_of

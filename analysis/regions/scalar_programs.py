@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...dialect.builder import Builder, program_of
-from ...dialect.program import Program, Region, Value
+from ...dialect.program import Program, Region, Value, tensor_of
 from ...dialect.types import Array, ElementType, TensorType, scalar_tensor
 from ...spec.arithmetic import Elementwise, float_info
 from ...spec.companions.control_flow import Caller, Identity
@@ -19,7 +19,7 @@ from ...spec.companions.implicit_broadcasts import Broadcasting
 from ...spec.companions.layout import BitcastConvert, Rearrangement
 from ...spec.companions.sources import Constant
 from ...spec.conversion import from_bits, to_bits
-from ...spec.emitting import Emitting, tensor_of
+from ...spec.emitting import Emitting
 from ...spec.execution import Computation
 from ...spec.op import Op
 from ...spec.pointwise import Pointwise

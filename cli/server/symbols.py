@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...dialect.patterns import NAME
-from ...dialect.program import Function, Operation, Program, Region, Value
+from ...dialect.program import Function, Operation, Program, Value
 from ...dialect.source import Source
 from ...dialect.strings import STRING, unquoted
 
@@ -39,7 +39,7 @@ class Symbols:
         self._values: dict[int, list[tuple[Value, Program]]] = defaultdict(list)
         self._operations: dict[int, tuple[Operation, Program]] = {}
         for program in programs:
-            for operation in Region([], program.operations).walk():
+            for operation in program.walk():
                 if not (program.is_fragment and operation.name == "func.func"):  # the reader made that one up
                     self._operations.setdefault(operation.offset, (operation, program))
                 inner = [value for region in operation.regions for value in (*region.arguments, *region.mentioned)]

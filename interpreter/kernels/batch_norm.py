@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...dialect.types import Array, ScalarType
-from ...spec.arithmetic import Elementwise
+from ...spec.arithmetic import arithmetic
 from ...spec.batch_norm import BatchNorm, Features
 from ...spec.conversion import constant
 from ..context import Context
@@ -27,15 +27,13 @@ from .tiling import Box, broadcast_tile, contiguous
 class _Formulas(Features):
     def __init__(self, type: ScalarType, shape: tuple[int, int, int], frame: Context) -> None:
         super().__init__(type, shape, 1, frame.schedule)
-        self.frame, add = frame, self.add
+        self.frame, add = frame, arithmetic("add", type)
         runner = Runner(lambda left, right: [add(left, right)], lambda: lambda left, right: [add(left, right)])
         self.adder = Combiner((type,), runner, operation="add", recipe=plain_op("add", type))
-        for name in ("add", "subtract", "multiply", "divide"):
-            setattr(self, name, self._deferring(name, getattr(self, name)))
 
-    def _deferring(self, name: str, function: Elementwise) -> Elementwise:
+    def apply(self, name: str, *operands: Any) -> Any:
         """What has an element for each feature is computed at once."""
-        return lambda *xs: DEFERRING.apply(name, *xs) if Formula in map(type, xs) else function(*xs)
+        return (DEFERRING.apply if Formula in map(type, operands) else super().apply)(name, *operands)
 
     def compute_sum(self, operand: Any) -> Array:
         (before, features, after), zero = self.shape, constant(0, self.type)

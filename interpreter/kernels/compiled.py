@@ -8,12 +8,11 @@ from functools import cache, partial, reduce
 import numpy as np
 
 from ...analysis.exactness import compares_as_stored
-from ...analysis.regions.reducers import identity_of
+from ...analysis.regions.reducers import identity_of, ignores_order
 from ...dialect.builder import Builder
 from ...dialect.program import Value
 from ...dialect.types import TYPE_OF_DTYPE, Array, QuantizedType, ScalarType
 from ...spec.reduction import empty_results
-from ...spec.registry import traits_of
 from ...spec.schedules import SEQUENTIAL, Sequential, Tree
 from ..context import Context
 from ..formulas import Recipe, Term, common_shape, recorded
@@ -119,10 +118,7 @@ def _as_integers(combiner: Combiner) -> tuple[Combiner, Array | None]:
 def _identity(combiner: Combiner) -> Array | None:
     """Of a plain op that gives the same bits in any order."""
     element, name = combiner.elements[0], combiner.operation
-    if name is None or name == "replace" or element.kind in ("quantized", "complex"):
-        return None
-    traits = traits_of(name)
-    return identity_of(name, element) if traits.is_associative and (element.kind != "float" or traits.picks) else None
+    return identity_of(name, element) if name and ignores_order(name, element) else None
 
 
 @cache

@@ -6,15 +6,17 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ...analysis.arrays import compact
+from ...analysis.bounds.intervals import every_value
 from ...dialect.types import TYPE_OF_DTYPE, Array, ElementType, ScalarType
 from ...spec.arithmetic import Elementwise
-from ...spec.conversion import from_bits, to_bits, widen
+from ...spec.conversion import to_bits, widen
 from ...spec.windows import sliced
 from ..formulas import Graph, Term
 from . import tiling
 from .functions import converter, has_negative_zero
 from .primitives import DEFERRING
-from .tiling import boxes, collapsed, each, extremes
+from .tiling import boxes, each, extremes
 
 T = TypeVar("T")
 
@@ -61,7 +63,7 @@ class Conversion:
 
     @property
     def _arguments(self) -> Array:
-        return from_bits(np.arange(1 << self.source.bits), self.source)
+        return every_value(self.source)
 
     @cached_property
     def line(self) -> tuple[int, int] | None:
@@ -127,7 +129,7 @@ def as_source(term: Term) -> Source | None:
 
 def survey(look: Callable[[Array], T], arrays: Sequence[Array]) -> list[T]:
     """What `look` sees in each tile of the arrays, which are cut as they lie in memory."""
-    arranged = [x.transpose(np.argsort(np.abs(x.strides))[::-1]) for x in map(collapsed, arrays)]
+    arranged = [x.transpose(np.argsort(np.abs(x.strides))[::-1]) for x in map(compact, arrays)]
     tiles = [sliced(x, box) for x in arranged for box in boxes(x.shape, 4 * tiling.TILE // x.itemsize)]
     return each(look, tiles, sum(tile.size for tile in tiles))
 

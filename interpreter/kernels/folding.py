@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...analysis.trees import pairwise
 from ...dialect.types import Array
 from ...spec.reduction import empty_results
-from ...spec.schedules import Blocked, Schedule, Sequential, Tree, pairwise
+from ...spec.schedules import Blocked, Schedule, Sequential, Tree
 from ...spec.windows import sliced
 from . import tiling
 from .chains import FEWEST_ABREAST, Arrays, Rows, left_fold

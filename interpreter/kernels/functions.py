@@ -8,8 +8,9 @@ import numpy as np
 from ...analysis.exactness import compares_as_stored, only_saturates
 from ...dialect.types import F32, F64, Array, ElementType, QuantizedType, scalar_tensor
 from ...spec.arithmetic import Elementwise, comparison
-from ...spec.companions.elementwise import Compare, Select
+from ...spec.companions.elementwise import Compare, Convert, Select
 from ...spec.emitting import Emitting
+from ...spec.ops.uniform_dequantize import UniformDequantize
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import to_destination_type
 from ..formulas import Mapping, recorded
@@ -20,7 +21,7 @@ def array_function(op: Pointwise) -> Elementwise:
     """It may give back an operand, and its result need only broadcast to the operands' shape."""
     if op.is_quantized:
         return _on_stored_integers(op) or partial(op.decomposition, QUICK)
-    if op.label in ("maximum", "minimum") and op.result.element in (F32, F64):
+    if op.traits.picks and op.traits.is_commutative and op.result.element in (F32, F64):
         return partial(_unless_negative_zero, getattr(np, op.label), op.function)
     return choose if isinstance(op, Select) else op.function
 
@@ -34,7 +35,7 @@ def mapping_of(op: Pointwise, on_expressed: Elementwise | None = None) -> Mappin
 
 
 def _is_costly(op: Pointwise) -> bool:
-    if op.label in ("convert", "select", "uniform_dequantize"):
+    if isinstance(op, Convert | Select | UniformDequantize):
         return False
     return op.is_quantized or not isinstance(op.function, np.ufunc)
 
@@ -64,7 +65,8 @@ def _on_stored_integers(op: Pointwise) -> Elementwise | None:
         return None
     if op.label == "add" and type.bits <= 32 and only_saturates(type, type.storage.min, type.storage.max):
         return _saturating_add(type)
-    if op.label not in ("compare", "select", "maximum", "minimum") or not compares_as_stored(type):
+    picks_one_of_two = isinstance(op, Compare | Select) or (op.traits.picks and op.traits.is_commutative)
+    if not picks_one_of_two or not compares_as_stored(type):
         return None
     if isinstance(op, Compare):
         return comparison(op.comparison_direction, type.storage)

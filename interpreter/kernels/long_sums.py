@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from ...analysis.exactness import only_saturates, sums_exactly
+from ...analysis.trees import pairwise
 from ...dialect.types import F32, F64, Array, QuantizedType
 from ...spec.arithmetic import float_info
 from ...spec.fixed_point import is_fixed_point
 from ...spec.quantization import dequantize, parameters, quantize
-from ...spec.schedules import pairwise
 from .tiling import extremes
 
 T = TypeVar("T")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ...analysis.arrays import compact
 from ...dialect.types import Array
 from ...spec.arithmetic import Elementwise
 from ...spec.op import Op
@@ -16,7 +17,7 @@ from . import tiling
 from .conversions import as_source
 from .functions import mapping_of
 from .primitives import Deferring
-from .tiling import Box, boxes, broadcast_tile, collapsed, each
+from .tiling import Box, boxes, broadcast_tile, each
 
 _HEAVIEST = 100  # a formula of more mappings takes long to compile
 _MOST_HELD = 6  # tensors of its own size that a formula may keep from being freed
@@ -45,7 +46,7 @@ def _is_light(formula: Formula) -> bool:
 
 
 def formula_of(op: Pointwise, operands: Sequence[Term], frame: Context) -> Term:
-    operands = [x if isinstance(x, Formula) else collapsed(x) for x in operands]
+    operands = [x if isinstance(x, Formula) else compact(x) for x in operands]
     if not op.quantized_axes:
         return frame.plan.remembered(op.operation, lambda: mapping_of(op))(*operands)
 

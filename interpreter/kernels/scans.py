@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...analysis.exactness import compares_as_stored
-from ...analysis.regions.reducers import identity_of
+from ...analysis.folds import scan_of
+from ...analysis.regions.reducers import is_identity
 from ...dialect.types import Array, QuantizedType, ScalarType
 from ...spec.arithmetic import float_info
 from ...spec.reduction import empty_results
@@ -28,13 +29,10 @@ def scanned(
     combiner: Combiner, sources: Sequence[Source], window: Sequence[WindowAxis], init: Arrays, frame: Context
 ) -> Arrays | None:
     """The results, if each window is its neighbour with one more element, and padding changes nothing."""
-    axes = [i for i, axis in enumerate(window) if axis != WindowAxis(1)]
-    if len(axes) != 1 or combiner.runner.on_scalars is None:
+    x, conversion = sources[0]
+    if combiner.runner.on_scalars is None or (scan := scan_of(window, x.shape)) is None:
         return None
-    (x, conversion), size = sources[0], window[axes[0]].size
-    is_forward = window[axes[0]] == WindowAxis(size, low=size - 1)
-    if size < x.shape[axes[0]] or not (is_forward or window[axes[0]] == WindowAxis(size, high=size - 1)):
-        return None
+    (axis, is_forward), size = scan, window[scan[0]].size
     if any(a.tobytes() != b.tobytes() for a, b in zip(init, combiner.combine(init, init), strict=True)):
         return None
     # A window that runs to the end of the axis can be folded from there only if the order does not matter.
@@ -42,8 +40,8 @@ def scanned(
     if not is_in_order and not _has_no_order(combiner, Folding([x], conversion, size, init[0], frame.schedule)):
         return None
     results, step = empty_results(x.shape, combiner.elements), 1 if is_forward else -1
-    inputs = [Source(np.moveaxis(x, axes[0], 0)[::step], conversion) for x, conversion in sources]
-    states = [np.moveaxis(result, axes[0], 0)[::step] for result in results]
+    inputs = [Source(np.moveaxis(x, axis, 0)[::step], conversion) for x, conversion in sources]
+    states = [np.moveaxis(result, axis, 0)[::step] for result in results]
     terms = [source.term for source in inputs] if native.may_compile(frame, x.size) else None
     if not (terms and compiled_fold(frame, combiner, terms, 1, init, states=states)):
         _scan(combiner, inputs, init, states)
@@ -53,7 +51,8 @@ def scanned(
 def _has_no_order(combiner: Combiner, folding: Folding) -> bool:
     """Whether every tree over a window, with any number of inits, gives the same bits."""
     element = combiner.elements[0]
-    if type(folding.schedule) is Random and not _is_identity(combiner, folding.init):  # it may leave init out
+    may_leave_init_out = type(folding.schedule) is Random
+    if may_leave_init_out and not is_identity(combiner.operation, element, folding.init):
         return False
     if element.kind == "float" and combiner.operation == "add":
         return _never_rounds(element.storage, folding)
@@ -62,11 +61,6 @@ def _has_no_order(combiner: Combiner, folding: Folding) -> bool:
     if isinstance(element, QuantizedType) and folding.init != element.zero_points[0]:
         return False  # a saturated init is its own double, and yet padding with it changes a sum
     return monoid_of(combiner, folding) is not None
-
-
-def _is_identity(combiner: Combiner, init: Array | None) -> bool:
-    name = combiner.operation
-    return name not in (None, "replace") and bool(identity_of(name, combiner.elements[0]) == init)
 
 
 def _never_rounds(type: ScalarType, folding: Folding) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.arrays import compact
 from ...analysis.exactness import compares_as_stored, round_trips
 from ...analysis.regions.reducers import Selection
 from ...dialect.types import Array, QuantizedType
@@ -20,7 +21,7 @@ from .combiners import Combiner
 from .conversions import Source, survey
 from .folding import Leaves, fold, leaves_of, run_length
 from .functions import has_negative_zero
-from .tiling import Box, boxes, collapsed, contiguous, each, extremes, shape_of
+from .tiling import Box, boxes, contiguous, each, extremes, shape_of
 
 
 def is_picked_as_stored(combiner: Combiner, sources: Sequence[Source], init: Arrays) -> bool:
@@ -105,7 +106,7 @@ def _tie_by_place(selection: Selection, sources: Sequence[Source], rank: int) ->
     if selection.tie in ("first", "last"):
         return selection.tie
     array, conversion = sources[1 - selection.value]
-    indices = collapsed(array)
+    indices = compact(array)
     if indices.shape[:rank] != array.shape[:rank] or math.prod(indices.shape[rank:]) > 1:
         return selection.tie
     indices = conversion(indices).reshape(-1)

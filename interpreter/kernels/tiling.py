@@ -72,13 +72,6 @@ def broadcast_tile(x: Array, box: Box) -> Array:
     return sliced(x, [part if size > 1 else slice(None) for part, size in zip(box, x.shape, strict=False)])
 
 
-def collapsed(x: Array) -> Array:
-    """A broadcast without its repeats: each axis that only repeats has size 1."""
-    if 0 not in x.strides:
-        return x
-    return sliced(x, [slice(None if stride else 1) for stride in x.strides])
-
-
 def extremes(x: Array) -> tuple[int, int]:
     """The least and the greatest of some integers."""
     x = x if x.dtype.kind in "biu" else x.astype(np.int8)  # NumPy is slow on narrower ones

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from ...analysis.bounds.intervals import every_value
 from ...dialect.types import F32, F64, Array, ScalarType
-from ...spec.conversion import floats_within, from_bits, to_bits
+from ...spec.conversion import floats_within, to_bits
 from .code import Code, Register, Uncompilable, address, literal
 from .machine import host
 
@@ -114,7 +115,7 @@ def _look_up(code: Code, table: Array, index: Register, element: str) -> Registe
 
 @cache
 def _values_of(type: ScalarType) -> Array:
-    return from_bits(np.arange(1 << type.bits), type).astype(np.float32)
+    return every_value(type).astype(np.float32)
 
 
 @cache

@@ -10,6 +10,7 @@ from ...dialect.limits import Limits
 from ...dialect.program import Function, Operation, Program, Region, Value, values_used_by
 from ...dialect.types import TensorType
 from ...spec.companions.control_flow import Caller, Case, If, While
+from ...spec.companions.sources import Constant
 from ...spec.execution import Datum, Execution, Invoke
 from ...spec.op import Op
 from ...spec.registry import op_class
@@ -26,7 +27,7 @@ class Step:
 
     @property
     def is_constant(self) -> bool:
-        return self.operation.name == "stablehlo.constant"
+        return self.operation.name == Constant.name
 
     @property
     def is_scalar(self) -> bool:
@@ -125,9 +126,7 @@ class Unrolling:
 
     def _invoke(self, step: Step, request: Invoke, turn: int) -> list[Value]:
         assert step.op is not None and step.inner is not None
-        callee = request.callee
-        region = callee.body if isinstance(callee, Function) else callee
-        assert region is not None
+        region = request.region
         prefix = f"{step.name}/{step_name(step.op, region, turn)}/"
         values = {value: value for value in region.captured}
         values.update(zip(region.arguments, request.arguments, strict=True))

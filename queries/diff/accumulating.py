@@ -15,13 +15,9 @@ def narrows_an_accumulator(program: Program, other: Program) -> bool:
 
     What that loses is then a difference between the programs, although another order might lose less.
     """
-    reductions = [each for each in _operations(program) if (kind := op_class(each)) and issubclass(kind, Reduction)]
+    reductions = [each for each in program.walk() if (kind := op_class(each)) and issubclass(kind, Reduction)]
     steps = [step for reduction in reductions for step in reduction.regions[-1].walk()]
-    return bool(_narrow_arithmetic(steps) - _narrow_arithmetic(_operations(other)))
-
-
-def _operations(program: Program) -> list[Operation]:
-    return [each for function in program.functions.values() if function.body for each in function.body.walk()]
+    return bool(_narrow_arithmetic(steps) - _narrow_arithmetic(other.walk()))
 
 
 def _narrow_arithmetic(operations: Iterable[Operation]) -> set[tuple[bool, ScalarType]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ...analysis.bounds.bounds import same
+from ...analysis.folds import has_an_order
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error
 from ...dialect.types import Array, TensorType, shape_text
@@ -18,7 +19,6 @@ from .leads import Leads
 from .pair import Clash, Difference, Pair
 from .proof.attempt import Attempt
 from .proof.budget import Budget, OutOfTime, Progress, Stopped
-from .proof.modelled import has_an_order
 from .proof.outcomes import not_allowed
 from .samples import Sample, Sampler
 from .shrinking import simplifications

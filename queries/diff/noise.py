@@ -155,5 +155,4 @@ def _reducer_name(op: Op, frame: Frame) -> str:
     if not isinstance(op, Reduction):
         return ""
     body = frame.plan.scalar_program(op.reducer)
-    name = Reducer(body).operation if body and not body.captured else None
-    return name if name and traits_of(name).is_commutative else ""
+    return Reducer(body).commutative_operation if body and not body.captured else ""

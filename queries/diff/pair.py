@@ -58,7 +58,7 @@ class Pair:
 
     def ops(self, program: int) -> list[Op]:
         """All that the first or the second can reach."""
-        return [each.op for own in self.programs[program].plan.instructions.values() for each in own]
+        return self.programs[program].plan.ops
 
     def accepted(self, given: Sequence[object]) -> list[Array]:
         return self.programs[1].accepted(self.programs[0].accepted(given, self.limits), self.limits)

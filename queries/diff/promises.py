@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...analysis.positions import scatter_targets
+from ...analysis.positions import are_sorted, scatter_targets
 from ...interpreter.evaluator import Frame
 from ...interpreter.options import Observer
 from ...spec.companions.gather import Gather
@@ -27,11 +27,8 @@ def broken_promise(op: Op, operands: Sequence[Datum]) -> str | None:
     position, shape = len(op.result_types), operands[0].shape
     indices, type = operands[position], op.scatter_indices if isinstance(op, Scatter) else op.start_indices
     space = operands[-1].shape if isinstance(op, Scatter) else op.static_result_shape
-    if op.indices_are_sorted:
-        positions = op.index_map.positions(indices, type, space, len(shape))
-        starts = [start.reshape(-1) for start in np.broadcast_arrays(*(start for start, _ in positions))]
-        if starts and np.any(np.diff(np.lexsort(starts[::-1])) < 0):
-            return f"{named(op)} promises sorted indices, but they are not"
+    if op.indices_are_sorted and not are_sorted(op.index_map.positions(indices, type, space, len(shape))):
+        return f"{named(op)} promises sorted indices, but they are not"
     if isinstance(op, Scatter) and op.unique_indices:
         targets = np.sort(scatter_targets(op, indices, space, shape))
         if np.any((targets[1:] == targets[:-1]) & (targets[1:] >= 0)):

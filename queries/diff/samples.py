@@ -12,6 +12,7 @@ from ...dialect.program import Program
 from ...dialect.rounding import round_to_float
 from ...dialect.types import Array, ElementType, QuantizedType, ScalarType, TensorType
 from ...spec.arithmetic import float_info, make_complex
+from ...spec.companions.sources import Constant
 from ...spec.conversion import constant, from_bits, saturate
 from ...spec.quantization import zero_point_of
 
@@ -53,8 +54,8 @@ class Sample(NamedTuple):
 class Sampler:
     def __init__(self, types: Sequence[TensorType], programs: Sequence[Program], seed: int) -> None:
         self.types, self.random = types, np.random.default_rng(seed)
-        operations = [op for program in programs for top in program.operations for r in top.regions for op in r.walk()]
-        values = [op.attributes.get("value") for op in operations if op.name == "stablehlo.constant"]
+        operations = [op for program in programs for op in program.walk()]
+        values = [op.attributes.get("value") for op in operations if op.name == Constant.name]
         arrays = [value.array for value in values if isinstance(value, Dense) and value.array.size]
         numbers = {float(array.flat[0].real.astype(np.float64)) for array in arrays}
         # A threshold, or the size of what is indexed, is where an off-by-one shows.

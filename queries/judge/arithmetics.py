@@ -19,7 +19,7 @@ def under_arithmetics(executable: Executable, arithmetic: str | None) -> dict[st
         return Executable(program, program.functions[executable.function.name], declared, on_grid=bool(grid))
 
     plan, names = executable.plan, ARITHMETICS if arithmetic is None else [checked_arithmetic(arithmetic)]
-    if not any(depends_on_arithmetic(each.op) for own in plan.instructions.values() for each in own):
+    if not any(map(depends_on_arithmetic, plan.ops)):
         return {STANDARD: executable}
     return {
         name: executable if name == STANDARD else plan.remembered((under_arithmetics, name), partial(under, name))

@@ -10,12 +10,14 @@ from ...analysis.bounds.bounds import Bounds, anything, rounded_outward
 from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, exactly, first_why, known
 from ...analysis.positions import rows_of
 from ...analysis.regions.scalar_programs import pointwise_op, program_of_op
+from ...analysis.trees import spread
 from ...dialect.types import Array, ElementType
 from ...interpreter.evaluator import Frame
 from ...spec.arithmetic import arithmetic, float_info
 from ...spec.batch_norm import BatchNorm, Features
 from ...spec.conversion import constant
-from ...spec.schedules import SEQUENTIAL, Schedule, spread
+from ...spec.registry import traits_of
+from ...spec.schedules import SEQUENTIAL, Schedule
 from ..comparing import named
 from .choices import Choices
 from .elementwise import elementwise
@@ -34,13 +36,14 @@ class _PossibleFeatures(Features):
         super().__init__(op.operand.element.expressed, shape, op.feature_index, SEQUENTIAL)
         self.op, self.choices = op, choices
         self._roundoff, self._mean_squared = float(float_info(self.type).eps) / 2, np.zeros(())
-        for name in ("add", "subtract", "multiply", "divide", "sqrt"):
-            setattr(self, name, partial(self.apply, name, self.type, self.type))
 
-    def apply(self, name: str, source: ElementType, target: ElementType, *operands: Possible | Array) -> Possible:
+    def apply(self, name: str, *operands: Any) -> Any:
+        return self.between(name, self.type, self.type, *operands)
+
+    def between(self, name: str, source: ElementType, target: ElementType, *operands: Possible | Array) -> Possible:
         lifted = [operand if isinstance(operand, Possible) else exactly(operand) for operand in operands]
         result = elementwise(pointwise_op(name, [source] * len(operands), target), lifted, named(self.op))
-        return self._widened(result, 4 * sum(map(_magnitude, lifted))) if name in ("add", "subtract") else result
+        return self._widened(result, 4 * sum(map(_magnitude, lifted))) if traits_of(name).is_sum else result
 
     def compute_mean(self, operand: Any) -> Any:
         """The second mean of a decomposition is the variance."""
@@ -87,7 +90,7 @@ def _magnitude(tensor: Possible) -> Array:
 def batch_norm(op: BatchNorm, operands: Sequence[Possible], frame: Frame, choices: Choices) -> list[Possible]:
     ops = _PossibleFeatures(op, operands[0].low.shape, choices)
     reals: list[Any] = [
-        operand if type == ops.type else ops.apply("uniform_dequantize", type, ops.type, operand)
+        operand if type == ops.type else ops.between("uniform_dequantize", type, ops.type, operand)
         for operand, type in zip((operand.untracked() for operand in operands), op.operand_elements, strict=True)
     ]
     bounded: Sequence[Any] = op.decomposition(ops, *reals)
@@ -101,7 +104,7 @@ def batch_norm(op: BatchNorm, operands: Sequence[Possible], frame: Frame, choice
     features = choices.of_schedules(op, ops.shape[op.feature_index], schedules)
     results = []
     for real, type, worlds in zip(bounded, op.result_elements, zip(*runs, strict=True), strict=True):
-        result = real if type == ops.type else ops.apply("uniform_quantize", ops.type, type, real)
+        result = real if type == ops.type else ops.between("uniform_quantize", ops.type, type, real)
         choice = np.expand_dims(features, ops.other_axes) if result.low.ndim > 1 else features
         bounds, why = result.bounds, first_why(operands) or named(op)
         results.append(known(type.storage, np.stack(worlds), bounds, choice if is_fixed else TANGLED, False, why))

@@ -18,9 +18,10 @@ from ...analysis.bounds.value_sets import (
     known,
     padded,
 )
+from ...analysis.trees import spread
 from ...dialect.types import Array, ElementType
 from ...spec.op import Op
-from ...spec.schedules import SEQUENTIAL, Random, Schedule, spread
+from ...spec.schedules import SEQUENTIAL, Random, Schedule
 from ..comparing import index_of, named
 from .ranking import Candidates
 from .trees import Found, Trees

@@ -13,7 +13,7 @@ from ...analysis.bounds.assumptions import Assumptions
 from ...analysis.bounds.value_sets import Possible, Undecidable, assumed_by, exactly, first_why, joined, united
 from ...dialect.errors import Unsupported
 from ...dialect.limits import Limits
-from ...dialect.program import Function, Operation, Region, Value, values_used_by
+from ...dialect.program import Operation, Value, values_used_by
 from ...dialect.types import Array, TensorType
 from ...interpreter.deferred import checked_op
 from ...interpreter.evaluator import Frame
@@ -64,10 +64,10 @@ class Survey:
         self._assumed = frozenset[str]()  # by the branches taken
         plan, options = self.executable.plan, Options(limits=limits)
         self._root = Frame(plan, options, Memory(limits), Grid(), (0, 0), self.executable.function)
-        self._regrouped = regrouped([each.op for each in _instructions(plan)])
+        self._regrouped = regrouped(plan.ops)
         self._variants: dict[Operation, list[tuple[Plan, Instruction]]] = {}
         for other in executables[1:]:
-            for own, variant in zip(_instructions(plan), _instructions(other.plan), strict=True):
+            for own, variant in zip(plan.all_instructions, other.plan.all_instructions, strict=True):
                 if depends_on_arithmetic(own.op) and is_new(variant.op, bool(self._variants.get(own.op.operation))):
                     self._variants.setdefault(own.op.operation, []).append((other.plan, variant))
 
@@ -96,8 +96,7 @@ class Survey:
         return run_grid(launch.grid, [self._invoke(call, outer, launch.grid, process) for call, process in pairs])
 
     def _invoke(self, invocation: Invoke, outer: Values, grid: Grid, process: ProcessId) -> Coroutine:
-        region = invocation.callee.body if isinstance(invocation.callee, Function) else invocation.callee
-        assert isinstance(region, Region)
+        region = invocation.region
         values = {value: outer[value] for value in self.executable.plan.captured[region]}
         values.update(zip(region.arguments, invocation.arguments, strict=True))
         for instruction in self.executable.plan.instructions[region]:
@@ -256,10 +255,6 @@ def _sequential(data: Sequence[Datum]) -> list[Datum]:
 
 def _tensors(data: Sequence[Datum]) -> list[Any]:
     return list(flattened(data))
-
-
-def _instructions(plan: Plan) -> list[Instruction]:
-    return [instruction for own in plan.instructions.values() for instruction in own]
 
 
 def _running(instruction: Instruction, operands: Sequence[Datum], grid: Grid) -> Op:

@@ -14,11 +14,11 @@ from ...analysis.bounds.bounds import Bounds, anything, hull, rounded_outward, s
 from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, Possible, exactly, joined
 from ...analysis.exactness import exact_reach
 from ...analysis.regions.laws import compares_in_order
+from ...analysis.trees import pairwise
 from ...dialect.types import F32, F64, Array, QuantizedType
 from ...spec.arithmetic import arithmetic
 from ...spec.conversion import to_bits
 from ...spec.registry import traits_of
-from ...spec.schedules import pairwise
 from .enumeration import Search
 from .ranking import Candidates, among, selected
 from .regions import BackendRegion, Selector

@@ -10,6 +10,7 @@ import numpy as np
 from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
 from ...analysis.bounds.bounds import same
 from ...analysis.bounds.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, padded
+from ...analysis.trees import spread
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error, InputError
 from ...dialect.limits import Limits
@@ -24,7 +25,7 @@ from ...spec.companions.contraction import Contraction
 from ...spec.execution import Datum
 from ...spec.op import Op
 from ...spec.reduction import Reduction
-from ...spec.schedules import SEQUENTIAL, Schedule, spread
+from ...spec.schedules import SEQUENTIAL, Schedule
 from ..comparing import distance, element_name, index_of, value_text
 from .arithmetics import under_arithmetics
 from .choices import Choices

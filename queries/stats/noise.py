@@ -11,12 +11,11 @@ import numpy as np
 
 from ...analysis.dataflow.graph import Analysis, Graph, Node
 from ...dialect.errors import Error
-from ...dialect.program import Operation, Region, Value
+from ...dialect.program import Operation, Region, Value, tensor_of
 from ...dialect.types import Array, QuantizedType
 from ...interpreter.evaluator import Frame
 from ...interpreter.executable import Executable, flattened
 from ...interpreter.options import Observer, Options
-from ...spec.emitting import tensor_of
 from ...spec.execution import Datum
 from ...spec.op import Op
 from ...spec.process_grid import UNKNOWN_GRID, ProcessId

@@ -7,9 +7,9 @@ import numpy as np
 
 from ...analysis.folds import Fold
 from ...analysis.positions import ALL, Layout, by_targets, in_windows, layouts_of
+from ...dialect.program import tensor_of
 from ...dialect.types import Array
 from ...interpreter.evaluator import Frame
-from ...spec.emitting import tensor_of
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.reduction import Reduction

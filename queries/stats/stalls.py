@@ -12,7 +12,7 @@ from ...analysis.regions.reducers import Reducer
 from ...analysis.regions.scalar_programs import scalar_program
 from ...dialect.builder import Builder
 from ...dialect.errors import Error
-from ...dialect.program import Operation, Program, Region
+from ...dialect.program import Operation, Program
 from ...dialect.types import F32, Array, ElementType, ScalarType, TensorType
 from ...interpreter.evaluator import Frame
 from ...interpreter.kernels.pointwise import computed
@@ -36,7 +36,7 @@ class Stalls(Observer):
     """Only a program that has `suspects` needs it, so no other run pays for it."""
 
     def __init__(self, programs: Sequence[Program]) -> None:
-        operations = [(each, program) for program in programs for each in Region([], program.operations).walk()]
+        operations = [(each, program) for program in programs for each in program.walk()]
         self.suspects = {each: sums for each, program in operations if (sums := _narrow_sums(each, program))}
         self.notes: list[str] = []
         self._runs: Counter[Operation] = Counter()

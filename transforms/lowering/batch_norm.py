@@ -1,15 +1,14 @@
 """The batch_norm ops as the standard's decompositions."""
 
 import math
-from collections.abc import Callable
 from functools import partial, reduce
 
 from ...dialect.builder import Builder, integers
-from ...dialect.program import Value
+from ...dialect.program import Value, tensor_of
 from ...dialect.types import I64, TensorType, scalar_tensor
-from ...spec.batch_norm import BatchNorm
+from ...spec.batch_norm import BatchNorm, Decomposing
 from ...spec.conversion import constant
-from ...spec.emitting import Emitting, tensor_of
+from ...spec.emitting import Emitting
 from ...spec.quantization import dequantize_op_quantize_results
 
 
@@ -18,17 +17,12 @@ def batch_norm(op: BatchNorm, operands: list[Value], ops: Emitting) -> list[Valu
     return dequantize_op_quantize_results(decomposition, operands, op.operand_elements, op.result_elements, ops)
 
 
-class _EmittedFeatures:
+class _EmittedFeatures(Decomposing[Value]):
     """A scalar, or a value for each feature, is broadcast only where it meets a larger tensor."""
 
     def __init__(self, op: BatchNorm, operand: Value, ops: Emitting) -> None:
         self.ops, self.type, self.feature_index = ops, op.operand.element.expressed, op.feature_index
         self.other_axes = [axis for axis in range(op.operand.rank) if axis != op.feature_index]
-        self.add: Callable[..., Value] = partial(self._apply, "add")
-        self.subtract: Callable[..., Value] = partial(self._apply, "subtract")
-        self.multiply: Callable[..., Value] = partial(self._apply, "multiply")
-        self.divide: Callable[..., Value] = partial(self._apply, "divide")
-        self.sqrt: Callable[..., Value] = partial(self._apply, "sqrt")
         sizes = {axis: op.operand.shape[axis] for axis in self.other_axes}
         known = math.prod(size for size in sizes.values() if size is not None)
         if unknown := [ops.convert(ops.size(operand, axis), I64) for axis, size in sizes.items() if size is None]:
@@ -37,7 +31,7 @@ class _EmittedFeatures:
         else:
             self.elements_per_feature = self.constant(known)
 
-    def _apply(self, name: str, *operands: Value) -> Value:
+    def apply(self, name: str, *operands: Value) -> Value:
         largest = max(operands, key=lambda operand: tensor_of(operand).rank)
         axes = {0: [], 1: [self.feature_index]}
         spread = [
@@ -61,6 +55,3 @@ class _EmittedFeatures:
         type = TensorType((tensor_of(operand).shape[self.feature_index],), self.type)
         attributes = {"dimensions": integers(self.other_axes)}
         return self.ops.builder.emit("reduce", [operand, self.constant(0)], [type], attributes, [region])[0]
-
-    def compute_mean(self, operand: Value) -> Value:
-        return self.divide(self.compute_sum(operand), self.elements_per_feature)

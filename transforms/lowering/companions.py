@@ -9,7 +9,7 @@ import numpy as np
 from ...dialect.attributes import Dense
 from ...dialect.builder import Builder
 from ...dialect.errors import Unsupported
-from ...dialect.program import Value
+from ...dialect.program import Value, tensor_of
 from ...dialect.types import I64, TensorType
 from ...spec.arithmetic import Elementwise
 from ...spec.collective import Collective
@@ -18,7 +18,7 @@ from ...spec.companions.contraction import Contraction
 from ...spec.companions.shorthands import Shorthand
 from ...spec.companions.sources import Constant, Iota
 from ...spec.companions.transfers import Recv, Send
-from ...spec.emitting import Emitting, tensor_of
+from ...spec.emitting import Emitting
 from ...spec.execution import Execution
 from ...spec.op import Control, Op
 from ...spec.pointwise import Pointwise

@@ -34,7 +34,7 @@ class _Lowering:
     def __init__(self, program: Program, grid: DeclaredGrid) -> None:
         self.program, self.values = program, dict[Value, Value]()
         # The grid tells how many values a collective sums, but a launch has a grid of its own.
-        launches = any(op_class(op) in (ManualComputation, RunParallel) for op in Region([], program.operations).walk())
+        launches = any(op_class(op) in (ManualComputation, RunParallel) for op in program.walk())
         self.grid = UNKNOWN_GRID if launches else grid
 
     def region(self, region: Region) -> Region:

@@ -11,13 +11,13 @@ from ...analysis.folds import Fold, fold_of
 from ...analysis.regions.reducers import Reducer, is_identity
 from ...analysis.regions.scalar_programs import scalar_program
 from ...dialect.builder import Builder
-from ...dialect.program import Region, Value
+from ...dialect.program import Region, Value, constant_of, tensor_of
 from ...dialect.types import I32, Array, ElementType, QuantizedType, TensorType
 from ...spec import fixed_point
 from ...spec.collective import Collective
 from ...spec.companions.collective_reduce import CollectiveReduce
 from ...spec.conversion import constant
-from ...spec.emitting import Emitting, constant_of, tensor_of
+from ...spec.emitting import Emitting
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.ops.scatter import Scatter
 from ...spec.ops.select_and_scatter import SelectAndScatter

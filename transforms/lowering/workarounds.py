@@ -11,11 +11,11 @@ from ...analysis.bounds.bounds import same
 from ...analysis.bounds.intervals import every_value
 from ...dialect.attributes import Attribute
 from ...dialect.builder import Builder, integers
-from ...dialect.program import Region, Value
+from ...dialect.program import Region, Value, constant_of, tensor_of
 from ...dialect.types import F32, I32, I64, UI64, ScalarType, TensorType, scalar_tensor
 from ...spec.companions.collective_reduce import CollectiveReduce
 from ...spec.conversion import constant, convert
-from ...spec.emitting import Emitting, constant_of, tensor_of
+from ...spec.emitting import Emitting
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.ops.scatter import Scatter
 from ...spec.windows import dilated

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....analysis.exactness import is_power_of_two
 from ....dialect.types import I64, Array, ScalarType
 from ....spec.arithmetic import float_info
 from . import polynomials
@@ -48,13 +49,9 @@ def multiples(values: Array) -> tuple[Array, float, float] | None:
         if np.abs((steps := values / least * count) - np.rint(steps)).max() < 1e-3:
             steps, unit = np.rint(steps), least / count
             error = float(np.abs(values - steps * unit).max())
-            is_exact = error == 0 and _is_binary(unit)
+            is_exact = error == 0 and is_power_of_two(unit)
             return steps.astype(np.int64), unit, 0.0 if is_exact else error + float(np.abs(values).max()) * 2.0**-50
     return None
-
-
-def _is_binary(number: float) -> bool:
-    return abs(math.frexp(number)[0]) == 0.5
 
 
 def _rounded(estimate: Estimate, type: ScalarType, roundings: int = 1) -> Estimate | None:
@@ -63,7 +60,7 @@ def _rounded(estimate: Estimate, type: ScalarType, roundings: int = 1) -> Estima
     loss = roundings * float(info.eps) / 2
     if not (loss < 0.25 and 2 * reach < float(info.max) and abs(estimate.unit) > float(info.smallest_normal)):
         return None
-    is_on_a_grid = _is_binary(estimate.unit) and not estimate.offset and estimate.most <= 2 << info.nmant
+    is_on_a_grid = is_power_of_two(estimate.unit) and not estimate.offset and estimate.most <= 2 << info.nmant
     if is_on_a_grid and not estimate.error:
         return estimate
     error = estimate.error + reach * (loss / (1 - loss) + 2.0**-50) + roundings * float(info.smallest_subnormal)
@@ -105,7 +102,7 @@ class Estimates(Tables):
             return None
         factor = -1 if term.name == "negate" else 1 / fixed[0] if term.name == "divide" else math.prod(fixed)
         scaled = x._replace(unit=x.unit * factor, error=x.error * abs(factor), offset=x.offset * factor)
-        return _rounded(scaled if _is_binary(factor) else scaled._replace(error=scaled.error + 1e-300), term.type)
+        return _rounded(scaled if is_power_of_two(factor) else scaled._replace(error=scaled.error + 1e-300), term.type)
 
     def _of_integer(self, term: Term) -> Estimate:
         return Estimate(self.polynomial_of(term), 1.0, 0.0, max(-term.low, term.high))
@@ -121,7 +118,7 @@ class Estimates(Tables):
 
         def in_unit(x: Estimate) -> Estimate:
             n = round(min(max(x.unit / unit, -1e18), 1e18))
-            is_exact = _is_binary(unit) and x.unit == n * unit
+            is_exact = is_power_of_two(unit) and x.unit == n * unit
             error = x.error + (0 if is_exact else x.most * (abs(x.unit - n * unit) + abs(x.unit) * 2.0**-50))
             return Estimate(polynomials.scaled(x.steps, n), unit, error, x.most * abs(n))
 
@@ -158,5 +155,7 @@ class Estimates(Tables):
 
 
 def _product(a: Estimate, b: Estimate) -> Estimate:
-    error = a.error * b.reach + b.error * a.reach + (0 if _is_binary(a.unit) and _is_binary(b.unit) else 1e-300)
+    error = (
+        a.error * b.reach + b.error * a.reach + (0 if is_power_of_two(a.unit) and is_power_of_two(b.unit) else 1e-300)
+    )
     return Estimate(polynomials.product(a.steps, b.steps), a.unit * b.unit, error, a.most * b.most)

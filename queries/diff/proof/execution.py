@@ -1,15 +1,16 @@
 """Runs a program on terms. Calls are inlined, loops unrolled, and both sides of an open branch are taken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....analysis.folds import has_an_order
 from ....dialect.limits import Limits
 from ....dialect.printer import attribute_text
-from ....dialect.program import Function, Region, Value
-from ....dialect.types import I1, Array, TensorType, TupleType, Type
+from ....dialect.program import Function, Value
+from ....dialect.types import I1, Array, TensorType, TupleType, Type, tensors_among
 from ....interpreter.deferred import checked_op
 from ....interpreter.evaluator import Frame
 from ....interpreter.executable import Executable, flattened, nested
@@ -17,6 +18,7 @@ from ....interpreter.memory import Memory
 from ....interpreter.options import Options
 from ....interpreter.plan import Instruction
 from ....interpreter.processes import Arrival, Coroutine, Post, advance, run_grid
+from ....interpreter.rendezvous import sharing
 from ....spec.collective import Collective
 from ....spec.companions.control_flow import Case, If, While
 from ....spec.companions.manual_sharding import FullToShard, ManualBorder
@@ -29,7 +31,7 @@ from ...comparing import named
 from .budget import Stopped
 from .folding import Folding
 from .heads import plain
-from .modelled import has_an_order, modelled, promises_of, reductions_of, sizes_implied
+from .modelled import modelled, promises_of, reductions_of, sizes_implied
 from .tensors import is_symbolic
 
 Parameters = dict[tuple[object, ...], Array]
@@ -74,10 +76,8 @@ class Execution:
         return run_grid(grid, list(map(self._invoke, launch.invocations, scopes)))
 
     def _invoke(self, invocation: Invoke, outer: _Scope) -> Coroutine:
-        callee, plan, depth = invocation.callee, self.executable.plan, outer.frame.depth
-        region = callee.body if isinstance(callee, Function) else callee
-        assert isinstance(region, Region)
-        depth += isinstance(callee, Function)
+        region, plan = invocation.region, self.executable.plan
+        depth = outer.frame.depth + isinstance(invocation.callee, Function)
         outer.frame.limits.require("call_depth", depth, f"calls recurse or nest {depth:,} deep")
         values = {value: outer.frame.values[value] for value in plan.captured[region]}
         values.update(zip(region.arguments, invocation.arguments, strict=True))
@@ -143,14 +143,13 @@ class Execution:
             returned = advance([self._invoke(Invoke(region, arguments), inner)])
             assert isinstance(returned, list)
             data += flattened(returned)
-        attributes = tuple(sorted((name, attribute_text(x)) for name, x in op.operation.attributes.items()))
         regions = tuple(region.type for region in op.operation.regions)
-        call = self.ops.called((op.name, attributes, op.operand_types, op.result_types, regions, key), data)
+        call = self.ops.called((*_form(op), op.result_types, regions, key), data)
         if not op.result_types:
             if scope.depth or scope.path is not None:
                 raise Stopped(f"whether {named(op)} runs depends on the inputs")
             self.effects.append(call)
-        types = list(_leaves(op.result_types))
+        types = list(tensors_among(op.result_types))
         shapes = [type.shape for type in types] if all(type.is_static for type in types) else op.result_shapes()
         if any(None in shape for shape in shapes) or len(shapes) != len(types):
             raise Stopped(f"the shapes of the results of {named(op)} depend on the inputs")
@@ -190,7 +189,7 @@ class Execution:
             elif isinstance(request, Transfer):
                 answer = yield Post(op, request)
             else:
-                answer = yield Arrival(op, request.group, op.operation, request.offer, _offers)
+                answer = yield sharing(op, request)
             if isinstance(op, ManualComputation | ManualBorder) and not isinstance(request, Invoke):
                 answer = [list(map(self.ops.lifted, own)) for own in answer]
 
@@ -212,7 +211,10 @@ class Execution:
 
     def _meet(self, members: Sequence[Arrival]) -> list[list[Datum]]:
         operands, first = [member.offer[0] for member in members], members[0].op
-        if any(member.op.operation is not first.operation for member in members) and len(set(map(_form, members))) > 1:
+        if (
+            any(member.op.operation is not first.operation for member in members)
+            and len({_form(m.op) for m in members}) > 1
+        ):
             raise Stopped(f"processes meet {named(first)} with another op")
         if not isinstance(first, Reduction):
             return first.evaluate([list(map(self.ops.lifted, own)) for own in operands], self._root)
@@ -227,22 +229,9 @@ class Execution:
         return results
 
 
-def _form(member: Arrival) -> tuple[object, ...]:
-    operation = member.op.operation
-    attributes = tuple(sorted((name, attribute_text(x)) for name, x in operation.attributes.items()))
-    return operation.name, attributes, member.op.operand_types
-
-
-def _offers(members: Sequence[Arrival]) -> list[list[Datum]]:
-    return [[member.offer for member in members]] * len(members)
-
-
-def _leaves(types: Sequence[Type]) -> Iterator[TensorType]:
-    for type in types:
-        if isinstance(type, TupleType):
-            yield from _leaves(type.elements)
-        elif isinstance(type, TensorType):
-            yield type
+def _form(op: Op) -> tuple[object, ...]:
+    attributes = tuple(sorted((name, attribute_text(x)) for name, x in op.operation.attributes.items()))
+    return op.name, attributes, op.operand_types
 
 
 def conjuncts(run: Run, folding: Folding) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....analysis.regions.reducers import identity_of
+from ....analysis.regions.reducers import identity_of, ignores_order
 from ....dialect.types import I1, TYPE_OF_DTYPE, Array, ElementType, ScalarType
 from ....spec.arithmetic import ON_BOOLEANS, Elementwise, arithmetic, comparison
 from ....spec.companions.elementwise import Compare
@@ -50,8 +50,7 @@ class Head:
     @property
     def ignores_order(self) -> bool:
         """Whether every tree over the same operands gives the same bits."""
-        traits = traits_of(self.name)
-        return self.is_commutative and traits.is_associative and (self.type.kind != "float" or traits.picks)
+        return self.function is not None and ignores_order(self.name, self.type)
 
 
 def plain(element: ElementType) -> ScalarType:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ....analysis.folds import fold_of
 from ....dialect.types import Array, QuantizedType, TensorType
 from ....interpreter.evaluator import Frame
 from ....spec.batch_norm import BatchNorm
@@ -33,13 +32,6 @@ from .folding import Folding, body_of, op_body
 from .heads import plain
 from .reductions import Reductions, batch_norm
 from .tensors import Tensors, is_symbolic
-
-_FLOATS = ("float", "complex")
-
-
-def has_an_order(op: Op) -> bool:
-    """Whether the standard leaves its results open. A contraction of integers wraps alike in every order."""
-    return fold_of(op) is not None and not (isinstance(op, Contraction) and op.factor_type.kind not in _FLOATS)
 
 
 def modelled(folding: Folding, op: Op, operands: list[Datum], frame: Frame) -> list[Datum] | None:

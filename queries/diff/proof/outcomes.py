@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from ....analysis.bounds.bounds import same
-from ....analysis.exactness import sums_exactly
+from ....analysis.exactness import grain_of, sums_exactly
+from ....analysis.trees import pairwise
 from ....dialect.limits import Limits
 from ....dialect.rounding import round_to_float
 from ....dialect.types import I64, Array, QuantizedType, ScalarType
 from ....interpreter.executable import Executable
 from ....spec.arithmetic import float_info
 from ....spec.conversion import widen
-from ....spec.schedules import pairwise
 from .budget import Budget
 from .enumeration import Question
 from .execution import Execution
@@ -137,10 +137,7 @@ def _exact_float_sums(rows: Array, type: ScalarType) -> tuple[Array, Array]:
     """No sum rounds if all terms are multiples of one power of two, and together not too many of those."""
     values, info = rows.astype(np.float64), float_info(type)
     sizes = np.abs(np.where(np.isfinite(values), values, 0))
-    fractions, exponents = np.frexp(sizes)
-    digits = np.ldexp(fractions, 53).astype(np.int64)
-    unit = np.where(sizes > 0, np.ldexp((digits & -digits).astype(np.float64), exponents - 53), np.inf).min(1)
-    is_exact = (sizes.sum(1) < np.ldexp(unit, info.nmant + 1)) & (sizes.sum(1) <= float(info.max))
+    is_exact = (sizes.sum(1) < np.ldexp(grain_of(sizes.T), info.nmant + 1)) & (sizes.sum(1) <= float(info.max))
     return is_exact | np.isnan(values).any(1), round_to_float(values.sum(1), type.dtype)
 
 

@@ -6,7 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from ....analysis.positions import by_arrivals, rows_of, scatter_targets, window_positions
+from ....analysis.positions import (
+    ALL,
+    by_arrivals,
+    in_windows,
+    rows_of,
+    scatter_targets,
+    window_count,
+)
 from ....analysis.regions.reducers import Reducer
 from ....analysis.regions.scalar_programs import ScalarProgram
 from ....dialect.program import Region, Value
@@ -75,10 +82,8 @@ class Reductions:
         return np.append(self.ops.lifted(input), self.ops.lifted(init))[self._windows(op.window, input.shape).T]
 
     def _windows(self, window: Sequence[WindowAxis], shape: Sequence[int]) -> Array:
-        taps = math.prod(axis.size for axis in window)
-        count = math.prod(axis.num_windows(size) or 0 for axis, size in zip(window, shape, strict=True))
-        self.ops.graph.admit(0, 4 * taps * count)
-        return window_positions(window, np.arange(taps), shape)
+        self.ops.graph.admit(0, 4 * math.prod(axis.size for axis in window) * window_count(window, shape))
+        return in_windows(window, shape).terms(ALL)
 
     def _scatter(
         self, op: Scatter, body: FoldBody, inputs: list[Array], indices: Array, updates: list[Array]
@@ -138,9 +143,9 @@ class _Features(Features):
     def __init__(self, folding: Folding, op: BatchNorm, shape: tuple[int, ...]) -> None:
         super().__init__(plain(op.operand.element.expressed), shape, op.feature_index, SEQUENTIAL)
         self.folding = folding
-        self.add, self.subtract, self.multiply, self.divide, self.sqrt = (
-            partial(folding.ops.apply, name) for name in ("add", "subtract", "multiply", "divide", "sqrt")
-        )
+
+    def apply(self, name: str, *operands: Array) -> Array:
+        return self.folding.ops.apply(name, *operands)
 
     def compute_sum(self, operand: Array) -> Array:
         leaves = rows_of(operand, self.other_axes).T

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ....analysis.bounds.bounds import same
+from ....analysis.exactness import is_power_of_two
 from ....dialect.types import I1, I64, ScalarType
 from ....spec.arithmetic import float_info
 from ....spec.conversion import constant
@@ -333,7 +334,7 @@ class Scalars(Estimates):
             bounds = (int(math.copysign(1, end)) * (abs(end) // y.low) for end in (x.low, x.high))
             quotient = x if y.low == 1 else self.op(applying("divide", x.type), [x, y], (next(bounds), next(bounds)))
             return self.cast(quotient, type)
-        if type.name not in IEEE or abs(math.frexp(divisor := float(y.data))[0]) != 0.5:
+        if type.name not in IEEE or not is_power_of_two(divisor := float(y.data)):
             return None
         inverse = constant(1 / divisor, type)
         return self.named("multiply", x, self.constant(inverse)) if float(inverse) * divisor == 1 else None
