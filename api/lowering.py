@@ -1,12 +1,12 @@
 """Lowering a module."""
 
-from ..dialect.errors import InvalidProgram, LimitExceeded
+from ..dialect.errors import LimitExceeded
 from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..spec.fixed_point import STANDARD, checked_arithmetic
 from ..transforms.arithmetic import with_arithmetic
 from ..transforms.lowering import program as lowering
 from ..verifier.verify import declared_grid
-from .module import Module, Text, given_grid, parse, violations
+from .module import Module, Text, given_grid, parsed, require_valid
 
 
 def lower(
@@ -22,12 +22,8 @@ def lower(
     Its arguments and results are the stored integers. `str` of it is text that MLIR reads.
     """
     checked_arithmetic(arithmetic)
-    module, grid = (
-        module if isinstance(module, Module) else parse(module, limits=limits),
-        given_grid(replicas, partitions),
-    )
-    if errors := [found for found in violations(module, grid) if found.severity == "error"]:
-        raise InvalidProgram(errors)
+    module, grid = parsed(module, limits), given_grid(replicas, partitions)
+    require_valid(module, grid)
     try:
         programs = [
             lowering.lower(with_arithmetic(own, arithmetic), declared_grid(own, grid)) for own in module._programs

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..dialect.diagnostics import Diagnostic
-from ..dialect.errors import InputError, ParseError
+from ..dialect.errors import InputError, InvalidProgram, ParseError
 from ..dialect.garbage import no_garbage_collection
 from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..dialect.parser import parse_source
@@ -56,6 +56,10 @@ def parse(text: Text, *, name: str | None = None, limits: Limits = DEFAULT_LIMIT
     return Module(source, programs, found)
 
 
+def parsed(module: Module | Text, limits: Limits) -> Module:
+    return module if isinstance(module, Module) else parse(module, limits=limits)
+
+
 @no_garbage_collection()
 def verify(
     module: Module | Text,
@@ -82,6 +86,11 @@ def violations(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:
     if grid not in module._violations:
         module._violations[grid] = [_checked(verify_program, program, grid) for program in module._programs]
     return [found for own in module._violations[grid] for found in own]
+
+
+def require_valid(module: Module, grid: DeclaredGrid) -> None:
+    if errors := [found for found in violations(module, grid) if found.severity == "error"]:
+        raise InvalidProgram(errors)
 
 
 def _lints(module: Module, grid: DeclaredGrid) -> list[Diagnostic]:

@@ -3,7 +3,7 @@
 from typing import cast
 
 from ..dialect.deadline import timed
-from ..dialect.errors import InputError, InvalidProgram
+from ..dialect.errors import InputError
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.program import Function, Program
 from ..dialect.types import Array
@@ -14,7 +14,7 @@ from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid
 from ..spec.schedules import parse_schedule
 from ..transforms.arithmetic import with_arithmetic
 from ..verifier.verify import declared_grid
-from .module import Module, Text, given_grid, parse, violations
+from .module import Module, Text, given_grid, parsed, require_valid
 
 
 @timed
@@ -48,7 +48,7 @@ def executables(
     arithmetic: str = STANDARD,
 ) -> list[Executable]:
     """The function of each program that has it, verified and planned. There is at least one."""
-    module = module if isinstance(module, Module) else parse(module, limits=limits)
+    module = parsed(module, limits)
     grid = given_grid(replicas, partitions)
     if not isinstance(function, str | None):
         raise InputError(f"function must be a name, not {function!r}")
@@ -80,8 +80,7 @@ def only_executable(
 
 def verified_entries(module: Module, name: str | None, grid: DeclaredGrid) -> list[tuple[Program, Function]]:
     """The function of each program that has it. Unlike an executable, it may hold ops that qreduce cannot run."""
-    if errors := [found for found in violations(module, grid) if found.severity == "error"]:
-        raise InvalidProgram(errors)
+    require_valid(module, grid)
     programs = [program for program in module._programs if program.functions]
     if not programs:
         raise InputError(f"{module._source.name} has no function to run")

@@ -1,21 +1,11 @@
 """The flags of the commands that run a backend."""
 
 import argparse
-import math
 
 from ..conformance.backends.opening import DEFAULT_TIMEOUT
-from .flags import positive
+from .flags import positive, seconds
 
 BACKENDS = "qreduce, reference, xla, iree or command:CMD"
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
@@ -26,4 +16,4 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
 
 def add_timeout(parser: argparse.ArgumentParser, default: float) -> None:
     help = f"how long a backend may take over one program before that counts as a crash (default: {default:g})"
-    parser.add_argument("--timeout", type=_seconds, default=default, metavar="SECONDS", help=help)
+    parser.add_argument("--timeout", type=seconds, default=default, metavar="SECONDS", help=help)

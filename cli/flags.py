@@ -2,7 +2,9 @@
 
 import argparse
 import dataclasses
+import math
 import re
+from contextlib import suppress
 from typing import Any
 
 from ..dialect.limits import DEFAULT_LIMITS, Limits, byte_count
@@ -26,10 +28,11 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"[0-9]{0,12}\.?[0-9]{1,9}", text) or not float(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds, such as 30 or 0.5")
-    return float(text)
+def seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds, such as 30 or 0.5")
 
 
 def _size(text: str) -> int:
@@ -57,9 +60,7 @@ def add_limits(parser: argparse.ArgumentParser, *, reading_only: bool = False) -
 
 def add_time_limit(parser: "argparse._ActionsContainer") -> None:
     """cli/main.py holds the command to it."""
-    parser.add_argument(
-        "--max-seconds", type=_seconds, metavar="S", help="the time for the command (default: no limit)"
-    )
+    parser.add_argument("--max-seconds", type=seconds, metavar="S", help="the time for the command (default: no limit)")
 
 
 def limits_of(options: argparse.Namespace) -> Limits:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from ..analysis.bounds.assumptions import Assumptions
 from ..api.lowering import lower as lowered
-from ..api.module import Module, Text, parse
+from ..api.module import Module, Text, parsed
 from ..api.running import verified_entries
 from ..dialect.builder import Builder
 from ..dialect.diagnostics import printable
@@ -63,7 +63,7 @@ def bisect(
         raise InputError("values are named after the text, so they cannot be of a model that is lowered here")
     arithmetic = arithmetic and checked_arithmetic(arithmetic)
     folder = None if output is None else Folder(output, FORMAT)
-    module = module if isinstance(module, Module) else parse(module, limits=limits)
+    module = parsed(module, limits)
     arrays = signature_of(module, function).accepted(arguments, limits)
     if lower:
         module = lowered(module, arithmetic=arithmetic or STANDARD, limits=limits)

@@ -1,12 +1,12 @@
-"""A bisection as one HTML page, which needs no script and no other file."""
+"""A bisection as one HTML page."""
 
 import html
 import math
 from collections.abc import Sequence
 
-from ..dialect.diagnostics import printable
 from ..queries.bisect.report import Bisection, JudgedOp
 from .bisecting import listing
+from .html_page import escaped, html_page
 
 _WIDTH, _LEFT, _RIGHT = 1100, 90, 20
 _DECADE = 34  # the height of a factor of ten
@@ -32,12 +32,8 @@ pre { font-size: 13px; background: #8881; border: 1px solid #8884; padding: .5re
 
 def html_report(report: Bisection) -> str:
     lines = [
-        "<!DOCTYPE html>",
-        '<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">',
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
-        f"<title>Bisection of {_escaped(report.file)}</title><style>{_STYLE}</style>",
-        f"<h1{' class=illegal' * bool(report.op)}>{_escaped(report.headline)}</h1>",
-        f"<p>{_escaped(report.reason)}.</p><p>{_escaped(report.summary)}.</p>",
+        f"<h1{' class=illegal' * bool(report.op)}>{escaped(report.headline)}</h1>",
+        f"<p>{escaped(report.reason)}.</p><p>{escaped(report.summary)}.</p>",
     ]
     if report.ops:
         legend = ", ".join(f"<span class={status}>● {status}</span>" for status in ("bounded", "open", "illegal"))
@@ -50,7 +46,7 @@ def html_report(report: Bisection) -> str:
         ]
     if report.reproducer:
         lines.append(f"<h2>Reproducer</h2><pre>{html.escape(listing(report)[:_LONGEST_LISTING])}</pre>")
-    return "\n".join([*lines, "</html>\n"]).encode("ascii", "xmlcharrefreplace").decode()
+    return html_page(f"Bisection of {report.file}", _STYLE, lines)
 
 
 def _plot(ops: Sequence[JudgedOp]) -> str:
@@ -75,7 +71,7 @@ def _plot(ops: Sequence[JudgedOp]) -> str:
     for position in sorted(marks.values(), key=lambda position: ops[position].status == "illegal"):
         op = ops[position]
         y, radius = _OPEN if op.status == "open" else _height(op.error), 6 if op.status == "illegal" else 3.5
-        title = _escaped(f"{op.name}: {op.op} at line {op.line}{f' ({op.origin})' if op.origin else ''}: {_error(op)}")
+        title = escaped(f"{op.name}: {op.op} at line {op.line}{f' ({op.origin})' if op.origin else ''}: {_error(op)}")
         parts.append(
             f'<circle class={op.status} cx="{x(position)}" cy="{y}" r="{radius}"><title>{title}</title></circle>'
         )
@@ -90,7 +86,7 @@ def _height(error: float) -> float:
 
 def _table(title: str, ops: Sequence[JudgedOp]) -> list[str]:
     rows = [
-        f"<tr><td>{_escaped(op.name)}<td>{_escaped(op.op)}<td>{op.line}<td>{_escaped(op.origin or '')}"
+        f"<tr><td>{escaped(op.name)}<td>{escaped(op.op)}<td>{op.line}<td>{escaped(op.origin or '')}"
         f"<td class={op.status}>{_error(op)}"
         for op in ops[:_MOST_ROWS]
     ]
@@ -109,7 +105,3 @@ def _error(op: JudgedOp) -> str:
     if op.error == math.inf:
         return "not an allowed value"
     return f"{op.error:.3g} of the bound" if op.error else "exact"
-
-
-def _escaped(text: str) -> str:
-    return html.escape(printable(text))

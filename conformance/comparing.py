@@ -2,22 +2,16 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..dialect.diagnostics import counted
-from ..dialect.types import Array
+from ..dialect.types import Array, index_of
+from ..files.npy import restored
 from .case import Case
 from .literals import type_text
 
 
 def as_given(results: Sequence[Array], expected: Sequence[Array]) -> tuple[Array, ...]:
-    """Undo what a .npy does to a type: it keeps a byte order, and has only bare bytes for bf16, f8 and i4."""
-    arrays = [array.astype(array.dtype.newbyteorder("=")) if not array.dtype.isnative else array for array in results]
-    for i, (array, wanted) in enumerate(zip(arrays, expected, strict=False)):
-        is_raw = array.dtype.type is np.void and not array.dtype.names and array.itemsize == wanted.itemsize
-        if is_raw and wanted.dtype.type.__module__ == "ml_dtypes":
-            arrays[i] = array.view(wanted.dtype)
-    return tuple(arrays)
+    """The results before a .npy held them."""
+    return (*map(restored, results, (wanted.dtype for wanted in expected)), *results[len(expected) :])
 
 
 def type_mismatch(results: Sequence[Array], expected: Sequence[Array]) -> str:
@@ -38,8 +32,8 @@ def mismatch(case: Case, results: Sequence[Array]) -> str:
         # Python's numbers, as they hold every value of every type, and subtract integers exactly.
         pairs = zip(result.ravel().tolist(), wanted.ravel().tolist(), strict=True)
         if wrong := [position for position, pair in enumerate(pairs) if not _agree(*pair, tolerance)]:
-            index = np.unravel_index(wrong[0], result.shape)
-            place = f"result {i}" + (f" at {[int(each) for each in index]}" if index else "")
+            index = index_of(wrong[0], result.shape)
+            place = f"result {i}" + (f" at {list(index)}" if index else "")
             within = f" within {tolerance:g}" if tolerance else ""
             count = f" ({len(wrong)} of {result.size} elements differ)" if result.size > 1 else ""
             return f"{place} is {result[index]!s}, expected {wanted[index]!s}{within}{count}"

@@ -1,12 +1,13 @@
-"""A run of the suite as one HTML page, which needs no script and no other file."""
+"""A run of the suite as one HTML page."""
 
 import html
 from collections import Counter
 from collections.abc import Sequence
 
 from .. import __version__
-from ..dialect.diagnostics import counted, printable
+from ..dialect.diagnostics import counted
 from ..verifier.labels import numbered_constraints
+from .html_page import escaped, html_page
 from .reports import against_baseline, grouped, listing, reproduction, tally, title
 from .runner import OUTCOMES, Result, Run
 
@@ -50,40 +51,36 @@ def html_report(run: Run) -> str:
     by_backend = grouped(run.results, lambda result: result.backend)
     by_op = grouped(run.results, lambda result: result.label.rpartition("_")[0])
     heads = "".join(
-        f"<th scope=col>{_escaped(title(run, backend))}<br><small>{tally(own)}</small>{_bar(own)}</th>"
+        f"<th scope=col>{escaped(title(run, backend))}<br><small>{tally(own)}</small>{_bar(own)}</th>"
         for backend, own in by_backend.items()
     )
     rows = []
     for op, of_op in by_op.items():
-        rows.append(f'<tr class=op id="{_escaped(op)}"><th colspan={1 + len(by_backend)}>{_escaped(op)}</th></tr>')
+        rows.append(f'<tr class=op id="{escaped(op)}"><th colspan={1 + len(by_backend)}>{escaped(op)}</th></tr>')
         rows += [_row(label, own) for label, own in grouped(of_op, lambda result: result.label).items()]
     legend = "".join(f"<li><b class={outcome}>{outcome}</b>: {meaning}" for outcome, meaning in _MEANINGS.items())
-    links = "".join(f'<li><a href="#{_escaped(op)}">{_escaped(op)}</a>' for op in by_op)
+    links = "".join(f'<li><a href="#{escaped(op)}">{escaped(op)}</a>' for op in by_op)
     lines = [
-        "<!DOCTYPE html>",
-        '<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">',
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
-        f"<title>StableHLO conformance</title><style>{_STYLE}</style>",
         "<h1>StableHLO conformance</h1>",
         f"<p>{counted(len(run.results) // len(by_backend), 'case')} of qreduce {__version__}, by constraint label."
         " Open a cell to see the cases that do not pass, and a case to see its program.</p>",
-        *(f"<p>{_escaped(line)}</p>" for line in against_baseline(run)[-1:]),
+        *(f"<p>{escaped(line)}</p>" for line in against_baseline(run)[-1:]),
         f"<ul>{legend}</ul><ul>{links}</ul>",
         "<p><label><input type=checkbox id=hide> Hide the labels that pass everywhere</label>",
         "<br><label><input type=checkbox id=lacking> Hide what is only unsupported</label></p>",
         f"<table><thead><tr><th scope=col>label</th>{heads}</tr></thead><tbody>",
         *rows,
-        "</tbody></table></html>\n",
+        "</tbody></table>",
     ]
-    return "\n".join(lines).encode("ascii", "xmlcharrefreplace").decode()
+    return html_page("StableHLO conformance", _STYLE, lines)
 
 
 def _row(label: str, results: Sequence[Result]) -> str:
     cells = "".join(map(_cell, grouped(results, lambda result: result.backend).values()))
     faults = {result.outcome for result in results} - {"pass"}
     sort = " class=clean" if not faults else " class=lacking" if faults == {"unsupported"} else ""
-    rule = _escaped(numbered_constraints()[label].formula)
-    return f'<tr id="{_escaped(label)}"{sort}><th scope=row>{_escaped(label)}<small>{rule}</small></th>{cells}</tr>'
+    rule = escaped(numbered_constraints()[label].formula)
+    return f'<tr id="{escaped(label)}"{sort}><th scope=row>{escaped(label)}<small>{rule}</small></th>{cells}</tr>'
 
 
 def _cell(results: Sequence[Result]) -> str:
@@ -97,13 +94,13 @@ def _cell(results: Sequence[Result]) -> str:
 
 def _fault(result: Result) -> str:
     """A cell is too narrow for a program, so it opens over the page."""
-    id, outcome = _escaped(f"{result._case.id} on {result.backend}"), f"<b class={result.outcome}>{result.outcome}</b>"
+    id, outcome = escaped(f"{result._case.id} on {result.backend}"), f"<b class={result.outcome}>{result.outcome}</b>"
     target = id.replace(" ", "+")
     return (
-        f'<button class={result.outcome} popovertarget="{target}">{outcome} {_escaped(result.name)}'
+        f'<button class={result.outcome} popovertarget="{target}">{outcome} {escaped(result.name)}'
         f'{" (known)" if result._is_listed else ""}</button><div popover id="{target}">'
-        f"<h2>{outcome} {id}</h2><p>{_escaped(result.reason)}</p>"
-        f"<pre>{html.escape(listing(result))}</pre><pre>$ {_escaped(reproduction(result))}</pre></div>"
+        f"<h2>{outcome} {id}</h2><p>{escaped(result.reason)}</p>"
+        f"<pre>{html.escape(listing(result))}</pre><pre>$ {escaped(reproduction(result))}</pre></div>"
     )
 
 
@@ -111,7 +108,3 @@ def _bar(results: Sequence[Result]) -> str:
     counts = Counter(result.outcome for result in results)
     parts = "".join(f'<i class={outcome} style="flex:{counts[outcome]}"></i>' for outcome in OUTCOMES)
     return f"<span class=bar>{parts}</span>"
-
-
-def _escaped(text: str) -> str:
-    return html.escape(printable(text))

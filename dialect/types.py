@@ -302,3 +302,7 @@ def tensors_among(types: Sequence[Type]) -> Iterator[TensorType]:
             yield from tensors_among(type.elements)
         elif isinstance(type, TensorType):
             yield type
+
+
+def index_of(position: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(position, shape))

@@ -1,4 +1,4 @@
-"""Tells by content the program formats that only jaxlib reads."""
+"""The program formats that only jaxlib reads: how to tell them by content, and what it says of a bad one."""
 
 import re
 import struct
@@ -60,3 +60,10 @@ def _vector(data: Bytes, place: int) -> Bytes:
     if end > len(data):
         raise ValueError
     return data[start:end]
+
+
+def jaxlib_message(error: Exception) -> str:
+    """The first error that MLIR reports in it, without a place in a text that the user has not seen."""
+    lines = str(error).splitlines() or [type(error).__name__]
+    line = next((line for line in lines if "error: " in line), lines[0])
+    return re.sub(r'^.*?error: (?:(?:"-"|-):[0-9]+:[0-9]+: |unknown: )?', "", line)

@@ -7,7 +7,7 @@ import ast
 import math
 import re
 import warnings
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -100,3 +100,11 @@ def _exactly(stream: IO[bytes], count: int) -> bytes:
     if len(data := stream.read(count)) < count:
         raise Unreadable("it is truncated, in its header")
     return data
+
+
+def restored(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Undoes what a .npy does to this dtype: it keeps a byte order, and has only bare bytes for bf16, f8 and i4."""
+    is_bare = array.dtype.type is np.void and not array.dtype.names and array.itemsize == dtype.itemsize
+    if is_bare and dtype.type.__module__ == "ml_dtypes":
+        return array.view(dtype)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))

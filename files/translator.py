@@ -14,10 +14,9 @@ from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 from ..dialect.errors import InputError
 from ..dialect.limits import GIB
 from ..dialect.source import Source
+from .formats import jaxlib_message
 from .hlo import stablehlo_of
 from .programs import REFUSED
-
-_PLACE = re.compile(r'^.*?error: (?:(?:"-"|-):[0-9]+:[0-9]+: |unknown: )?')
 
 
 def serve() -> None:
@@ -71,10 +70,8 @@ def _from_bytecode(data: bytes, context: Any) -> Any:
             return _jax.mlir.deserialize_portable_artifact(data, context)
         return module
     except (ir.MLIRError, RuntimeError, ValueError) as error:
-        lines = str(error).splitlines() or [""]
-        said = _PLACE.sub("", next((line for line in lines if "error: " in line), lines[0]))
         causes = f"it is cut short, corrupt, invalid or newer than jaxlib {jaxlib.version.__version__}"
-        raise InputError(f"{causes} ({said})") from None
+        raise InputError(f"{causes} ({jaxlib_message(error)})") from None
 
 
 def _limit(**bounds: int) -> None:

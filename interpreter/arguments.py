@@ -16,6 +16,7 @@ from ..dialect.types import (
     QuantizedType,
     ScalarType,
     TensorType,
+    index_of,
     shape_text,
 )
 from ..spec.arithmetic import make_complex
@@ -55,8 +56,8 @@ def to_tensor(given: object, type: TensorType, name: str, limits: Limits = DEFAU
         with np.errstate(all="ignore"):
             converted = _converted_in_blocks(array, element).view()
     except _Changed as changed:
-        index = np.unravel_index(changed.position, array.shape)
-        place = f" at {[int(i) for i in index]}" if index else ""
+        index = index_of(changed.position, array.shape)
+        place = f" at {list(index)}" if index else ""
         raise InputError(f"{name} holds {abbreviated(str(array[index]))}{place}, {_why_unfit(element)}") from None
     converted.flags.writeable = False
     return converted

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..dialect.errors import CheckFailed, Unsupported
 from ..dialect.program import Program
-from ..dialect.types import Array
+from ..dialect.types import Array, index_of
 from ..spec.companions.probes import ExpectSerializedEq, Probe
 from ..spec.conversion import widen
 from ..spec.execution import Datum
@@ -84,5 +84,5 @@ def _fault(op: ExpectSerializedEq, saved: Saved | None, expected: Array) -> str 
     one, other = (widen(values, type.element.storage) for values in (saved.values, expected))
     if not (differs := np.asarray(one != other)).any():
         return None
-    index = tuple(map(int, np.unravel_index(np.argmax(differs), differs.shape)))
+    index = index_of(np.argmax(differs), differs.shape)
     return f"saved {one[index]} at {list(index)}, not {other[index]}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from ..dialect.diagnostics import some_of
 from ..dialect.errors import Deadlock
 from ..spec.execution import Datum, Transfer
 from ..spec.op import Op
@@ -95,9 +96,8 @@ def run_grid(grid: Grid, coroutines: Sequence[Coroutine]) -> list[list[Datum]]:
 
 
 def process_names(processes: Sequence[ProcessId]) -> str:
-    names = ", ".join(f"({replica}, {partition})" for replica, partition in processes[:_MOST_NAMED])
-    more = f" and {len(processes) - _MOST_NAMED} more" if len(processes) > _MOST_NAMED else ""
-    return f"process{'es' if len(processes) > 1 else ''} {names}{more}"
+    names = some_of([f"({replica}, {partition})" for replica, partition in processes], _MOST_NAMED)
+    return f"process{'es' if len(processes) > 1 else ''} {names}"
 
 
 def _who_waits(meetings: list[dict[ProcessId, Arrival]], finished: set[ProcessId]) -> str:

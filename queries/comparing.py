@@ -53,10 +53,6 @@ def distance(one: Array, other: Array, type: ElementType) -> Array:
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.where(np.isnan(gap), np.inf, gap))
 
 
-def index_of(position: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(int(i) for i in np.unravel_index(position, shape))
-
-
 def named(op: Op) -> str:
     return f"{op.label} at {op.program.place(op.operation)}"
 

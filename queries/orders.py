@@ -9,10 +9,10 @@ import numpy as np
 from ..analysis.bounds.bounds import same
 from ..analysis.folds import Fold, fold_of, has_an_order
 from ..analysis.trees import spread
-from ..dialect.diagnostics import counted
+from ..dialect.diagnostics import counted, some_of
 from ..dialect.errors import CheckFailed
 from ..dialect.limits import Limits
-from ..dialect.types import Array, ElementType, TensorType, shape_text
+from ..dialect.types import Array, ElementType, TensorType, index_of, shape_text
 from ..interpreter.evaluator import Frame
 from ..interpreter.executable import Executable
 from ..interpreter.options import Observer, Options
@@ -26,7 +26,7 @@ from ..spec.ops.select_and_scatter import SelectAndScatter
 from ..spec.pointwise import Pointwise
 from ..spec.reduction import Reduction
 from ..spec.schedules import SEQUENTIAL, Blocked, Random, Schedule, Tree
-from .comparing import Tolerance, distance, element_name, index_of, named, numbers, value_text
+from .comparing import Tolerance, distance, element_name, named, numbers, value_text
 
 _AS_RUN = "run"  # in place of a schedule: `run` sums a long float dot in f64
 _MANY_PRODUCTS, _MANY_UPDATES = 1 << 24, 1 << 20
@@ -84,14 +84,10 @@ def _require_agreement(op: Op, runs: Mapping[str, Sequence[Datum]], tolerance: T
             for schedule, result in results.items():
                 by_value.setdefault(value_text(result[index], element), []).append(schedule)
             width = max(map(len, by_value))
-            rows = [f"  {value:>{width}}  {_some(names)}" for value, names in by_value.items()]
+            rows = [f"  {value:>{width}}  {some_of(names, 4)}" for value, names in by_value.items()]
             share = f"{np.count_nonzero(exceeded)} of {counted(reference.size, 'element')}{process}"
             head = f"{share} beyond the tolerance ({tolerance}); {element_name(name, index)} is"
             raise _Found(op, "\n".join([head, *rows]), index, {s: r[index].item() for s, r in results.items()})
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def _schedules(fold: Fold, operands: Sequence[Array], results: Sequence[Array]) -> list[Schedule]:

@@ -1,12 +1,10 @@
 """Reading the modules and the errors of the official parser, from which both peers in jaxlib start."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from ...files.formats import jaxlib_message
 from .protocol import Answer
-
-_LOCATION = re.compile(r'^.*?error: (?:(?:"-"|-):[0-9]+:[0-9]+: |unknown: )?')
 
 
 def functions(module: Any) -> dict[str, Any]:
@@ -25,5 +23,4 @@ def launches(module: Any) -> list[Any]:
 
 
 def rejection(error: Exception) -> Answer:
-    lines = str(error).splitlines() or [type(error).__name__]
-    return Answer("rejected", _LOCATION.sub("", next((line for line in lines if "error: " in line), lines[0])))
+    return Answer("rejected", jaxlib_message(error))

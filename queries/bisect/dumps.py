@@ -9,10 +9,10 @@ from ...analysis.bounds.bounds import same
 from ...dialect.diagnostics import abbreviated
 from ...dialect.errors import InputError
 from ...dialect.program import Value
-from ...dialect.types import Array, TensorType, Type
+from ...dialect.types import Array, TensorType, Type, index_of
 from ...interpreter.arguments import to_tensor
 from ...spec.pointwise import Pointwise
-from ..comparing import element_name, index_of, value_text
+from ..comparing import element_name, value_text
 from ..judge.one_op import ResultVerdict
 from .model import Blame, Model, named_tensors
 from .steps import Step, in_order, results_of

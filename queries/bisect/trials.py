@@ -15,6 +15,7 @@ from ...dialect.limits import DEFAULT_LIMITS, Limits
 from ...dialect.printer import print_program
 from ...dialect.program import Program, Value
 from ...dialect.types import TYPE_OF_DTYPE, Array, TensorType, Type
+from ...files.npy import restored
 from ...spec.companions.control_flow import Call
 from ...spec.execution import Datum
 from ...spec.op import Op
@@ -82,10 +83,10 @@ class Trials:
         types = case.program.functions[MAIN].type.outputs
         if len(results) != len(types):
             raise Failure("illegal", f"it gave {counted(len(results), 'result')}, but must give {len(types)}")
-        arrays = list(map(as_stored, results, types))
+        arrays = list(map(_as_given, results, types))
         for array, type in zip(arrays, types, strict=True):
-            if not has_type(array, type):
-                raise Failure("illegal", f"it gave {type_of(array)} for a result of type {type}")
+            if not _has_type(array, type):
+                raise Failure("illegal", f"it gave {_type_of(array)} for a result of type {type}")
         return arrays
 
     def failure(self, case: Case) -> Fault | None:
@@ -135,19 +136,16 @@ class Trials:
         return [ResultVerdict(0, False, 0.0)]
 
 
-def as_stored(given: object, type: Type) -> Array:
-    """Undoes what a .npy does to a type: it keeps a byte order, and has only bare bytes for bf16, f8 and i4."""
+def _as_given(given: object, type: Type) -> Array:
     array = np.asarray(given)
-    if isinstance(type, TensorType) and array.dtype.type is np.void and array.itemsize == type.element.dtype.itemsize:
-        return array.view(type.element.dtype)
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    return restored(array, type.element.dtype) if isinstance(type, TensorType) else array
 
 
-def has_type(array: Array, type: Type) -> bool:
+def _has_type(array: Array, type: Type) -> bool:
     is_tensor = isinstance(type, TensorType) and array.dtype == type.element.dtype
     return is_tensor and isinstance(type, TensorType) and merged([type.shape, array.shape]) is not None
 
 
-def type_of(array: Array) -> str:
+def _type_of(array: Array) -> str:
     known = TYPE_OF_DTYPE.get(array.dtype)
     return str(TensorType(array.shape, known)) if known else f"an array of {array.dtype}"

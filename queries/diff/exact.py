@@ -10,10 +10,9 @@ from ...analysis.bounds.bounds import same
 from ...analysis.folds import has_an_order
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error
-from ...dialect.types import Array, TensorType, shape_text
+from ...dialect.types import Array, TensorType, index_of, shape_text
 from ...files.extras import is_installed, missing
 from ...spec.fixed_point import STANDARD
-from ..comparing import index_of
 from ..judge.verdicts import judge
 from .leads import Leads
 from .pair import Clash, Difference, Pair

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error, InputError, InvalidProgram
-from ...dialect.types import Array
-from ..comparing import Tolerance, distance, index_of, named, numbers
+from ...dialect.types import Array, index_of
+from ..comparing import Tolerance, distance, named, numbers
 from .accumulating import narrows_an_accumulator
 from .landmarks import Landmarks
 from .leads import Leads

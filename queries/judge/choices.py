@@ -19,10 +19,10 @@ from ...analysis.bounds.value_sets import (
     padded,
 )
 from ...analysis.trees import spread
-from ...dialect.types import Array, ElementType
+from ...dialect.types import Array, ElementType, index_of
 from ...spec.op import Op
 from ...spec.schedules import SEQUENTIAL, Random, Schedule
-from ..comparing import index_of, named
+from ..comparing import named
 from .ranking import Candidates
 from .trees import Found, Trees
 

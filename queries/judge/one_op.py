@@ -11,13 +11,13 @@ from ...analysis.bounds.value_sets import FIXED, Possible, Undecidable, exactly,
 from ...dialect.builder import Builder, program_of
 from ...dialect.limits import DEFAULT_LIMITS, Limits
 from ...dialect.program import Value, values_used_by
-from ...dialect.types import Array, ElementType, shape_text
+from ...dialect.types import Array, ElementType, index_of, shape_text
 from ...interpreter.executable import Executable, flattened
 from ...spec.execution import Datum
 from ...spec.op import Control, Op
 from ...spec.process_grid import DeclaredGrid
 from ...spec.registry import op_class
-from ..comparing import distance, index_of, value_text
+from ..comparing import distance, value_text
 from .arithmetics import under_arithmetics
 from .following import Survey
 from .refuting import allowed_text, assuming, impossible

@@ -14,7 +14,7 @@ from ...analysis.trees import spread
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error, InputError
 from ...dialect.limits import Limits
-from ...dialect.types import Array, TensorType, shape_text
+from ...dialect.types import Array, TensorType, index_of, shape_text
 from ...interpreter.arguments import to_tensor
 from ...interpreter.evaluator import Frame
 from ...interpreter.executable import Executable
@@ -26,7 +26,7 @@ from ...spec.execution import Datum
 from ...spec.op import Op
 from ...spec.reduction import Reduction
 from ...spec.schedules import SEQUENTIAL, Schedule
-from ..comparing import distance, element_name, index_of, value_text
+from ..comparing import distance, element_name, value_text
 from .arithmetics import under_arithmetics
 from .choices import Choices
 from .following import Survey

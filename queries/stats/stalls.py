@@ -13,7 +13,7 @@ from ...analysis.regions.scalar_programs import scalar_program
 from ...dialect.builder import Builder
 from ...dialect.errors import Error
 from ...dialect.program import Operation, Program
-from ...dialect.types import F32, Array, ElementType, ScalarType, TensorType
+from ...dialect.types import F32, Array, ElementType, ScalarType, TensorType, index_of
 from ...interpreter.evaluator import Frame
 from ...interpreter.kernels.pointwise import computed
 from ...interpreter.options import Observer
@@ -25,7 +25,7 @@ from ...spec.ops.scatter import Scatter
 from ...spec.process_grid import DeclaredGrid
 from ...spec.reduction import Reduction
 from ...spec.registry import op_class
-from ..comparing import element_name, index_of, named
+from ..comparing import element_name, named
 
 _SHORTFALL, _ROUNDINGS = 0.02, 4  # as a share of the terms' magnitudes, and in roundings: less is no stall
 _OF_A_SHORT_SUM = 0.1  # which stalls only behind a large term

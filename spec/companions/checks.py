@@ -9,7 +9,7 @@ import numpy as np
 from ...dialect.attributes import Dense
 from ...dialect.diagnostics import printable
 from ...dialect.errors import CheckFailed, InputError
-from ...dialect.types import Array, ElementType, TensorType
+from ...dialect.types import Array, ElementType, TensorType, index_of
 from ..attribute_fields import AnyInteger, AnyNumber, TensorConstant, Text
 from ..conversion import ulp_distance, widen
 from ..execution import Execution
@@ -45,7 +45,7 @@ class Check(Op):
         else:
             agrees = self.agree(actual, expected, element)
         if not np.all(agrees):
-            index = tuple(map(int, np.unravel_index(np.argmin(agrees), actual.shape)))
+            index = index_of(np.argmin(agrees), actual.shape)
             count = f"{actual.size - np.count_nonzero(agrees)} of {actual.size} elements are not {self.demand}"
             raise CheckFailed(
                 f"{count}; the first is at {list(index)}: got {actual[index]!s}, expected {expected[index]!s}"
