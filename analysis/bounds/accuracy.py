@@ -40,7 +40,9 @@ def is_open(op: Pointwise, operands: Sequence[Array], result: Array) -> Any:
             parts = np.array(np.broadcast_arrays(*(part for x in operands for part in (x.real, x.imag))))
             return np.any((parts != parts.astype(np.float16)) | np.isinf(parts), axis=0)
         is_widened = traits.is_cast and source.part.kind == "float" and source.part.bits <= target.part.bits
-        return not traits.by_parts and not (is_widened and target.kind == "complex")
+        if not traits.by_parts and not (is_widened and target.kind == "complex"):
+            return True
+        return not traits.moves and has_subnormal(op, operands)
     if traits.is_cast:
         return not op.is_quantized and _is_out_of_range(widen(operands[0], source), target, result)
     if source.kind == "float":
@@ -226,6 +228,15 @@ def is_subnormal(values: Array, type: ScalarType) -> Any:
         return False
     is_small = np.abs(widen(values, type)) < float(float_info(type).smallest_normal)
     return is_small.any() and is_small & (values != 0)
+
+
+def has_subnormal(op: Pointwise, operands: Sequence[Array]) -> Any:
+    """Where an operand, or a part of one, may be taken for zero."""
+    found: Any = False
+    for x, element in zip(operands, op.elements, strict=True):
+        for part in (x.real, x.imag) if element.kind == "complex" else [x]:
+            found = found | is_subnormal(part, element.storage.part)
+    return found
 
 
 def flushable(bounds: Bounds, type: ScalarType) -> Bounds:

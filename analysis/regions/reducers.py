@@ -146,7 +146,7 @@ class Reducer:
 
     def _widens_in_vain(self, operator: Operator) -> bool:
         """It converts both operands, combines them and converts back, where that is the op itself."""
-        if len(self.body.steps) != 4 or len(operator.types) != 2 or not operator.traits.is_commutative:
+        if len(self.body.steps) != 4 or len(operator.types) != 2 or not operator.traits.is_associative:
             return False
         element, wide = operator.types
         if self.types[2:] != [wide, wide, wide, element] or sorted(self.body.steps[2].reads) != [2, 3]:

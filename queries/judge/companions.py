@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.arrays import compact
+from ...analysis.bounds.accuracy import is_subnormal
 from ...analysis.bounds.assumptions import Assumptions
 from ...analysis.bounds.bounds import Bounds, anything, point, same
 from ...analysis.bounds.product_bounds import contraction_bounds, is_on_integers
@@ -143,7 +144,9 @@ def _is_open(op: Op, operands: Sequence[Array], results: Sequence[Array], frame:
         counts: Array = np.indices(results[0].shape, sparse=True)[op.iota_dimension]
         return results[0].real.astype(np.float64) != counts
     if isinstance(op, TopK) and op.operand.element.kind == "float":
-        return np.any((operands[0] != operands[0]) | ((operands[0] == 0) & np.signbit(operands[0])), -1, keepdims=True)
+        x = operands[0]
+        is_odd = (x != x) | ((x == 0) & np.signbit(x)) | is_subnormal(x, op.operand.element.storage)
+        return np.any(is_odd, -1, keepdims=True)
     if isinstance(op, Map):
         return _run(op.computation, operands, frame)[1]
     if isinstance(op, Sort) and results[0].size:

@@ -136,6 +136,7 @@ class Reductions:
         (source,), inits = self._converted([source]), self._converted([init_value])
         size, reducer, init = operand.low.size, self._reducer(op.scatter), _certain(inits)
         windows = self._windows(op.window, operand.low.shape) if source.low.size else np.zeros((1, 0), np.int64)
+        operand = flushed(operand, op.operand.element, named(op))
         targets, is_contested = self._selected(op, operand, windows)
         for places, arrivals in by_arrivals(np.where(is_contested[targets], -1, targets), size):
             if len(arrivals):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.bounds.accuracy import allowed_results, is_open, is_subnormal, rounds
+from ...analysis.bounds.accuracy import allowed_results, has_subnormal, is_open, is_subnormal, rounds
 from ...analysis.bounds.bounds import same
 from ...analysis.regions.laws import compares_in_order, is_associative
 from ...analysis.regions.reducers import Reducer
@@ -36,7 +36,7 @@ class BackendRegion(Reducer):
                 doubt = doubt | (operands[0] != operands[0])
             elif isinstance(op, Pointwise) and (self._fuses_all or slot in self._fusable):
                 allowed = allowed_results(op, operands, result)
-                doubt = doubt | allowed.nan | ~same(allowed.low, allowed.high)
+                doubt = doubt | allowed.nan | ~same(allowed.low, allowed.high) | has_subnormal(op, operands)
             elif isinstance(op, Pointwise):
                 doubt = doubt | is_open(op, operands, result) | is_subnormal(result, op.result.element.storage)
         shape = np.broadcast_shapes(*(argument.shape for argument in arguments))

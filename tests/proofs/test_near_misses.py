@@ -46,3 +46,24 @@ def test_a_normal_form_has_the_values_of_its_ops():
     with np.errstate(all="ignore"):
         for seed in range(60):
             normal_forms.check(seed)
+
+
+def test_a_size_that_an_input_sets_stops_a_proof():
+    text = """func.func @main(%x: tensor<4xf32>, %n: tensor<i32>) -> tensor<?xf32> {
+      %y = "stablehlo.set_dimension_size"(%x, %n) {dimension = 0 : i64} : (tensor<4xf32>, tensor<i32>) -> tensor<?xf32>
+      return %y : tensor<?xf32> }"""
+    assert "depend on the inputs" in qreduce.diff(text, text, exact=True, cases=2).reason
+
+
+def test_the_high_half_of_a_wider_product_is_not_that_of_the_narrow_one():
+    text = """func.func @main(%x: tensor<2xi8>, %init: tensor<i8>) -> tensor<i8> {
+      %r = "stablehlo.reduce"(%x, %init) ({ ^bb0(%a: tensor<i8>, %b: tensor<i8>):
+        %c = stablehlo.convert %a : (tensor<i8>) -> tensor<i32>
+        %d = stablehlo.convert %b : (tensor<i8>) -> tensor<i32>
+        %e = "chlo.mulhi"(%c, %d) : (tensor<i32>, tensor<i32>) -> tensor<i32>
+        %f = stablehlo.convert %e : (tensor<i32>) -> tensor<i8>
+        stablehlo.return %f : tensor<i8>
+      }) {dimensions = array<i64: 0>} : (tensor<2xi8>, tensor<i8>) -> tensor<i8>
+      return %r : tensor<i8> }"""
+    assert qreduce.run(text, [100, 100], 100)[0] == 0
+    assert qreduce.judge(text, [100, 100], 100, claim=[15]).verdict == "illegal"

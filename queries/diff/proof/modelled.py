@@ -15,7 +15,7 @@ from ....spec.companions.layout import BitcastConvert, Rearrangement
 from ....spec.companions.parallel import ShardingGroup
 from ....spec.companions.probes import Print, Probe
 from ....spec.companions.rules import SizesOperand
-from ....spec.companions.slicing import DynamicSlice, DynamicUpdateSlice
+from ....spec.companions.slicing import DynamicSlice, DynamicUpdateSlice, SetDimensionSize
 from ....spec.companions.sorting import Map
 from ....spec.companions.sources import GetDimensionSize, Iota
 from ....spec.execution import Datum
@@ -114,7 +114,7 @@ def promises_of(ops: Tensors, op: Op, operands: Sequence[Array]) -> Iterator[Arr
 def sizes_implied(op: Op, operands: Sequence[Datum]) -> Iterator[tuple[int, Array]]:
     """Each operand of sizes that depends on the inputs, with the one value for which the op is defined."""
     for position, row in enumerate(op.operand_fields):
-        if isinstance(row, SizesOperand) or position > 1:
+        if isinstance(row, SizesOperand) or position > (0 if isinstance(op, SetDimensionSize) else 1):
             if not is_symbolic(operands[position]):
                 continue
             result, type = op.result_types[0], op.operand_types[position]
