@@ -1,6 +1,7 @@
 """Lowering a module."""
 
-from ..dialect.errors import LimitExceeded
+from ..dialect.deadline import timed
+from ..dialect.errors import InputError, LimitExceeded
 from ..dialect.limits import DEFAULT_LIMITS, TOO_DEEP, Limits
 from ..spec.fixed_point import STANDARD, checked_arithmetic
 from ..transforms.arithmetic import with_arithmetic
@@ -9,6 +10,7 @@ from ..verifier.verify import declared_grid
 from .module import Module, Text, given_grid, parsed, require_valid
 
 
+@timed
 def lower(
     module: Module | Text,
     *,
@@ -24,6 +26,8 @@ def lower(
     checked_arithmetic(arithmetic)
     module, grid = parsed(module, limits), given_grid(replicas, partitions)
     require_valid(module, grid)
+    if not module.functions:
+        raise InputError(f"{module._source.name} has no function to lower")
     try:
         programs = [
             lowering.lower(with_arithmetic(own, arithmetic), declared_grid(own, grid)) for own in module._programs

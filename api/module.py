@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..dialect.deadline import timed
 from ..dialect.diagnostics import Diagnostic
 from ..dialect.errors import InputError, InvalidProgram, ParseError
 from ..dialect.garbage import no_garbage_collection
@@ -44,6 +45,7 @@ class Module:
         return f"<qreduce.Module {self._source.name}: {', '.join('@' + name for name in self.functions)}>"
 
 
+@timed
 def parse(text: Text, *, name: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Module:
     """Read StableHLO from a string, from bytes or from a `pathlib.Path`. Diagnostics give `name` as the file.
 
@@ -60,6 +62,7 @@ def parsed(module: Module | Text, limits: Limits) -> Module:
     return module if isinstance(module, Module) else parse(module, limits=limits)
 
 
+@timed
 @no_garbage_collection()
 def verify(
     module: Module | Text,

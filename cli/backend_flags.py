@@ -3,7 +3,7 @@
 import argparse
 
 from ..conformance.backends.opening import DEFAULT_TIMEOUT
-from .flags import positive, seconds
+from .flags import add_time_limit, positive, seconds
 
 BACKENDS = "qreduce, reference, xla, iree or command:CMD"
 
@@ -12,6 +12,7 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     help = "how many programs another backend than qreduce runs at once (default: one for each core)"
     parser.add_argument("--jobs", "-j", type=positive, metavar="N", help=help)
     add_timeout(parser, DEFAULT_TIMEOUT)
+    add_time_limit(parser)
 
 
 def add_timeout(parser: argparse.ArgumentParser, default: float) -> None:

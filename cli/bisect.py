@@ -23,7 +23,7 @@ _LONGEST_SHOWN = 4000  # characters of a reproducer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="the model; - is standard input")
+    parser.add_argument("file", metavar="FILE", type=Path, help=flags.PROGRAM)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--backend", metavar="B", help=BACKENDS)
     source.add_argument("--values", metavar="T.npz", help="what a device dumped, named as in a trace")

@@ -10,7 +10,7 @@ from ..files.arrays import numbered, save_arrays
 from ..queries.diff.exact import TIMEOUT
 from ..queries.diff.search import CASES
 from . import flags
-from .inputs import read_call
+from .inputs import check_array_output, read_call
 from .orders import add_tolerance
 from .progress import progress
 from .status import DONE, FOUND
@@ -19,7 +19,7 @@ EXAMPLE = "qreduce diff before.mlir after.mlir --exact --witness witness.npz"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("first", metavar="A", type=Path, help="StableHLO text; - is standard input")
+    parser.add_argument("first", metavar="A", type=Path, help=flags.PROGRAM)
     parser.add_argument("second", metavar="B", type=Path, help="a program with the same signature")
     help = "prove that B gives only bits that A allows: proved, differs or undecided"
     parser.add_argument("--exact", action="store_true", help=help)
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    check_array_output(options.witness, options.first, options.second)
     (first, second), arguments = read_call(options, options.first, options.second)
     search = {name: getattr(options, name) for name in ("cases", "seed", "rtol", "atol", "timeout")}
     search |= flags.call_of(options) | {"exact": options.exact or options.strict}

@@ -10,6 +10,8 @@ from typing import Any
 from ..dialect.limits import DEFAULT_LIMITS, Limits, byte_count
 from ..spec.fixed_point import ARITHMETICS
 
+PROGRAM = "StableHLO or HLO text, bytecode or a jax.export; - is standard input"
+
 _LIMITS = {
     "file_size": "the size of a file that is read",
     "nesting": "how deep brackets and regions nest in the text",
@@ -43,7 +45,7 @@ def _size(text: str) -> int:
     return size
 
 
-def add_limits(parser: argparse.ArgumentParser, *, reading_only: bool = False) -> None:
+def add_limits(parser: argparse.ArgumentParser, *, reading_only: bool = False, timed: bool = True) -> None:
     group = parser.add_argument_group("limits")
     for field in _READING_LIMITS if reading_only else _LIMITS:
         default, is_size = getattr(DEFAULT_LIMITS, field), field in ("file_size", "memory")
@@ -54,7 +56,7 @@ def add_limits(parser: argparse.ArgumentParser, *, reading_only: bool = False) -
             metavar="SIZE" if is_size else "N",
             help=f"{_LIMITS[field]} (default: {byte_count(default) if is_size else default})",
         )
-    if not reading_only:
+    if timed:
         add_time_limit(group)
 
 

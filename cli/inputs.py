@@ -17,6 +17,7 @@ from ..dialect.limits import Limits
 from ..dialect.types import Array
 from ..files.arrays import load_arrays, load_file
 from ..files.reading import STANDARD_INPUT, display_name
+from ..files.writing import check_output
 from ..interpreter.arguments import to_tensor
 from ..interpreter.executable import Executable
 from ..interpreter.naming import positions_of
@@ -40,6 +41,13 @@ def read_call(
         return modules, inputs.arguments(signature_of(modules[0], options.function))
     first, *_ = executables(modules[0], options.function, options.replicas, options.partitions, inputs.limits)
     return modules, inputs.arguments(first)
+
+
+def check_array_output(path: str | None, *programs: Path) -> None:
+    """It may replace an earlier file of arrays, as a state does that is run again and again."""
+    check_output(path, programs)
+    if path and path.lower().endswith(".safetensors"):
+        raise InputError(f"cannot write {path}: safetensors are only read; name a .npz")
 
 
 def read_inputs(inputs: Sequence[str], limits: Limits, role: str = "arg") -> list[object]:

@@ -14,7 +14,7 @@ EXAMPLE = "qreduce judge model.mlir --input inputs.npz --claim results.npz"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="StableHLO text; - is standard input")
+    parser.add_argument("file", metavar="FILE", type=Path, help=flags.PROGRAM)
     help = "the backend's results: a .npz, or a .npy or a literal for each result"
     parser.add_argument("--claim", action="append", required=True, metavar="RESULTS", help=help)
     help = "exit with 1 unless the claim is legal, or each of its elements lies inside a finite bound"

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..api.lowering import lower
-from ..files.writing import replacing
+from ..files.writing import check_output, replacing
 from . import flags
 from .status import DONE
 
@@ -12,7 +12,7 @@ EXAMPLE = "qreduce lower examples/worked/network_int8.mlir --arithmetic fixed-do
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="StableHLO text; - is standard input")
+    parser.add_argument("file", metavar="FILE", type=Path, help=flags.PROGRAM)
     parser.add_argument("--output", "-o", metavar="OUT", help="write the program there, not to standard output")
     flags.add_arithmetic(parser)
     flags.add_grid(parser)
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    check_output(options.output, [options.file])
     grid = {"replicas": options.replicas, "partitions": options.partitions}
     text = str(lower(options.file, limits=flags.limits_of(options), **grid, **flags.arithmetic_of(options)))
     if options.output in (None, "-"):

@@ -16,7 +16,7 @@ EXAMPLE = "qreduce lsp"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stdio", action="store_true", help="changes nothing; some editors always pass it")
     flags.add_grid(parser)
-    flags.add_limits(parser, reading_only=True)
+    flags.add_limits(parser, reading_only=True, timed=False)
 
 
 def execute(options: argparse.Namespace) -> int:

@@ -14,7 +14,7 @@ EXAMPLE = "qreduce orders model.mlir --input inputs.npz"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path, help="StableHLO text; - is standard input")
+    parser.add_argument("file", metavar="FILE", type=Path, help=flags.PROGRAM)
     add_tolerance(parser)
     flags.add_call(parser)
 

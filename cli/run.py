@@ -14,7 +14,7 @@ from ..files.arrays import numbered, save_arrays
 from ..interpreter.options import ENGINES, Options
 from ..spec.schedules import parse_schedule
 from . import flags
-from .inputs import Inputs
+from .inputs import Inputs, check_array_output
 from .probes import probe_observers
 from .status import DONE
 from .tensors import tensor_json, tensor_text
@@ -24,9 +24,7 @@ EXAMPLE = "qreduce run examples/reduce.mlir --input '[[100, 100, 100, 100], [1, 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", type=Path, help="StableHLO or HLO text, bytecode or a jax.export; - is standard input"
-    )
+    parser.add_argument("file", metavar="FILE", type=Path, help=flags.PROGRAM)
     parser.add_argument("--output", "-o", metavar="OUT.npz", help="save the results as result0, result1, ...")
     help = "the order of every reduction: sequential (default), tree, blocked:N or random:SEED"
     parser.add_argument("--schedule", metavar="S", default="sequential", help=help)
@@ -45,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     if options.trace and options.output and os.path.realpath(options.trace) == os.path.realpath(options.output):
         raise InputError(f"--trace and --output both name {options.output}; give each a file of its own")
+    for path in (options.output, options.trace):
+        check_array_output(path, options.file)
     limits, schedule = flags.limits_of(options), parse_schedule(options.schedule)
     inputs = Inputs(options)
     programs = executables(inputs.module(options.file), **flags.call_of(options))

@@ -9,11 +9,12 @@ from typing import TypeAlias
 
 from ..analysis.bounds.assumptions import Assumptions
 from ..api.lowering import lower as lowered
-from ..api.module import Module, Text, parsed
+from ..api.module import Module, Text, parsed, violations
 from ..api.running import verified_entries
 from ..dialect.builder import Builder
+from ..dialect.deadline import timed
 from ..dialect.diagnostics import printable
-from ..dialect.errors import InputError
+from ..dialect.errors import InputError, Unsupported
 from ..dialect.limits import DEFAULT_LIMITS, Limits
 from ..dialect.program import Function, Program
 from ..dialect.types import Array
@@ -23,7 +24,8 @@ from ..queries.bisect import search
 from ..queries.bisect.report import Bisection, Outcome
 from ..queries.bisect.trials import Backend, Failure, Progress, Trials
 from ..spec.fixed_point import STANDARD, checked_arithmetic
-from ..spec.process_grid import UNKNOWN_GRID
+from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid
+from ..verifier.verify import declared_grid
 from .backends.opening import opened
 from .backends.protocol import HANG, Request
 from .folder import Folder, npz_bytes
@@ -38,6 +40,7 @@ PROGRAM, VALUES = "reproducer.mlir", "reproducer.npz"
 _MOST_LISTED = 256  # elements in the comments of a reproducer
 
 
+@timed
 def bisect(
     module: Module | Text,
     *arguments: object,
@@ -87,9 +90,27 @@ def bisect(
 def signature_of(module: Module, name: str | None) -> Executable:
     """It takes the function's arguments and does nothing, since a model may hold ops that only the backend can run."""
     program, function = _entry(module, name)
+    if _needs_a_grid(module, program, function):
+        raise Unsupported(
+            f"{program.place(function.operation)}: @{function.name} runs on several processes, and bisect on one; "
+            "call it from an interpreter.run_parallel, or give its results to `qreduce judge`"
+        )
     assert function.body is not None
     body = Builder().region(function.body.arguments, [], "func.return")
     return Executable(program, replace(function, type=body.type, body=body), UNKNOWN_GRID, on_grid=False)
+
+
+def _needs_a_grid(module: Module, program: Program, function: Function) -> bool:
+    """On one process, a backend would be blamed for refusing its collectives."""
+    declared = declared_grid(program)
+    try:
+        if Executable(program, function, DeclaredGrid(2, 1), on_grid=False).grid is None:
+            return False
+        if declared != UNKNOWN_GRID:
+            return Executable(program, function, declared, on_grid=False).grid is not None
+    except Unsupported:
+        return False
+    return any(found.severity == "error" for found in violations(module, DeclaredGrid(1, 1)))
 
 
 def _entry(module: Module, name: str | None) -> tuple[Program, Function]:

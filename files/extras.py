@@ -1,6 +1,8 @@
 """Importing what only an extra installs."""
 
 import importlib
+import shlex
+import sys
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,7 +18,10 @@ def is_installed(module: str) -> bool:
 
 
 def missing(extra: str, what: str) -> Unsupported:
-    return Unsupported(f"{what} needs the extra `{extra}`; install it with: pip install 'qreduce[{extra}]'")
+    """The command names this Python, as the `pip` on the path may belong to another, which lacks qreduce."""
+    python, install = shlex.quote(sys.executable), f"pip install 'qreduce[{extra}]'"
+    command = f"{python} -m {install}" if is_installed("pip") else f"uv {install} --python {python}"
+    return Unsupported(f"{what} needs the extra `{extra}`; install it with: {command}")
 
 
 def require(module: str, extra: str, what: str) -> Any:

@@ -4,7 +4,7 @@ import errno
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -16,6 +16,16 @@ class _Stream(io.BufferedWriter):
 
     def tell(self) -> int:
         raise io.UnsupportedOperation("a stream has no position")
+
+
+def check_output(path: str | None, sources: Iterable[str | os.PathLike[str]]) -> None:
+    """Before the work is done: its folder is there, and it is none of the files that the work comes from."""
+    if path is None:
+        return
+    if not os.path.exists(path) and not os.path.isdir(os.path.dirname(os.path.realpath(path))):
+        raise InputError(f"cannot write {path}: its folder does not exist")
+    if os.path.isfile(path) and any(os.path.isfile(each) and os.path.samefile(each, path) for each in sources):
+        raise InputError(f"cannot write {path}: it is also an input, which would be lost; name another file")
 
 
 @contextmanager

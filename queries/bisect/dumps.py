@@ -44,7 +44,7 @@ class Dump:
                 )
         blame = next(filter(None, map(self._checked, self.model.steps.top)), None)
         if blame is None and not any(step in self._dumped for step in self.model.steps.step_of):
-            names = abbreviated(", ".join(self.unread[:5])) or "none"
+            names = abbreviated(", ".join(self.unread[:5])) or "none, beside the arguments'"
             example = next((result.name for result in results_of(self.model.steps.top)), "%0")
             raise InputError(f"no value is named as in a trace, such as {example}; the names are: {names}")
         return blame
