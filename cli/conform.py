@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from ..conformance.baseline import Baseline
 from ..conformance.export import export
 from ..conformance.features import FEATURES
-from ..conformance.page import html_report
 from ..conformance.preparing import KINDS, Preparation
 from ..conformance.reports import json_report, junit_report, text_report
 from ..conformance.runner import run_cases
 from ..conformance.suite import cases_for
+from ..conformance.suite_page import html_report
 from ..dialect.diagnostics import counted, printable
 from ..dialect.errors import InputError
 from ..files.writing import replacing

@@ -193,7 +193,7 @@ class _Linter:
         return fixed.findings
 
     def _show_fixes(self, draft: Draft, data: bytes) -> list[Diagnostic]:
-        from .diffs import for_a_terminal, unified_diff
+        from .unified_diffs import for_a_terminal, unified_diff
 
         fixed, applied = draft.fixed(changing_values=True)
         if not applied:

@@ -13,7 +13,7 @@ from .numbers import is_integer, read_f64, read_integer
 from .shardings import Axis, Mesh, MeshAxes, NamedMesh, mesh_with
 from .strings import unquoted
 from .subgrammars import read
-from .types import Bounds
+from .types import SizeBounds
 
 _RECORDS = {f"stablehlo.{name}" for name in ("scatter", "gather", "dot", "dot_algorithm", "channel_handle")}
 _FORMS = {
@@ -60,7 +60,7 @@ def parse_record(name: str, body: str) -> Record:
     return Record(name, fields)
 
 
-def parse_bounds(encoding: str) -> Bounds | None:
+def parse_bounds(encoding: str) -> SizeBounds | None:
     """None for a tensor's encoding of any other kind."""
     name, _, body = encoding[:-1].partition("<")
     if name in ("#stablehlo.type_extensions", "#mhlo.type_extensions"):
@@ -72,7 +72,7 @@ def parse_bounds(encoding: str) -> Bounds | None:
         return None
     if not all(size is None or (isinstance(size, int) and 0 <= size < 1 << 63) for size in sizes):
         raise TextError(f"each bound in {abbreviated(encoding)} must be a size or ?", label="invalid-type")
-    return Bounds(tuple(sizes))  # type: ignore[arg-type]
+    return SizeBounds(tuple(sizes))  # type: ignore[arg-type]
 
 
 def convolution_record(layouts: list[list[str]]) -> Record:

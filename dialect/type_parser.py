@@ -20,12 +20,12 @@ from .types import (
     I64,
     SCALAR_TYPES,
     TOKEN,
-    Bounds,
     FunctionType,
     FutureType,
     OpaqueType,
     QuantizedType,
     ScalarType,
+    SizeBounds,
     TensorType,
     TupleType,
     Type,
@@ -217,7 +217,7 @@ def _lack(name: str) -> str:
     return f"'{abbreviated(name)}' is not an element type of StableHLO" + (f"; did you mean {meant}?" if meant else "")
 
 
-def _tensor(sizes: Sequence[str], element: Type, encoding: Bounds | str = "") -> Type:
+def _tensor(sizes: Sequence[str], element: Type, encoding: SizeBounds | str = "") -> Type:
     if len(sizes) > _MOST_AXES:  # products of more sizes are too long to print
         raise TextError(f"a tensor type can have {_MOST_AXES} axes at most, not {len(sizes)}", label="limit-exceeded")
     shape = tuple([None if size in "?*" else read_integer(size) for size in sizes])
@@ -228,7 +228,7 @@ def _tensor(sizes: Sequence[str], element: Type, encoding: Bounds | str = "") ->
         return OpaqueType(text, head + other.key, other.lack, other.is_unchecked)
     if any(size is not None and size >= 1 << 63 for size in shape):
         raise _invalid(f"a size of tensor<{abbreviated('x'.join(sizes))}x...> does not fit in 63 bits")
-    if isinstance(encoding, Bounds):
+    if isinstance(encoding, SizeBounds):
         if len(encoding.sizes) != len(shape):
             raise _invalid(f"{encoding} must list each of the tensor's {len(shape)} axes")
         if any(None not in pair for pair in zip(shape, encoding.sizes, strict=True)):

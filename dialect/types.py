@@ -162,7 +162,7 @@ ElementType: TypeAlias = ScalarType | QuantizedType
 
 
 @dataclass(frozen=True, repr=False)
-class Bounds:
+class SizeBounds:
     """`#stablehlo.bounds<?, 4>`: the greatest size of each `?` that has one."""
 
     sizes: Shape
@@ -175,7 +175,7 @@ class Bounds:
 class TensorType:
     shape: Shape
     element: ElementType
-    encoding: Bounds | str = field(default="", compare=False)  # it changes no value
+    encoding: SizeBounds | str = field(default="", compare=False)  # it changes no value
 
     @property
     def rank(self) -> int:
@@ -184,7 +184,7 @@ class TensorType:
     @property
     def bounds(self) -> Shape:
         """The greatest size that each axis can have, or None where nothing limits a `?`."""
-        if not isinstance(self.encoding, Bounds) or len(self.encoding.sizes) != self.rank:
+        if not isinstance(self.encoding, SizeBounds) or len(self.encoding.sizes) != self.rank:
             return self.shape
         pairs = zip(self.shape, self.encoding.sizes, strict=True)
         return tuple([bound if size is None else size for size, bound in pairs])

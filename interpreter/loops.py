@@ -12,13 +12,13 @@ from .context import Context
 from .formulas import Graph
 from .kernels.scalars import on_scalars
 from .kernels.slicing import is_unshared
+from .loop_layout import LoopLayout
 from .memory import owner_of
 from .native import engine as native
 from .native.code import Uncompilable
 from .native.loops import loop_kernel, run_loop
 from .plan import Plan
 from .processes import Coroutine
-from .tracing import Trace
 
 _FIRST_TRY = 64  # turns; laying a loop out takes about as long as half of them
 _SECONDS_AN_OP = 1.5e-5  # twice its time, as a loop that has come so far is taken to go as far again
@@ -60,7 +60,7 @@ def _compiled_turns(op: While, state: list[Array], frame: Context, plan: Plan, t
     if not frame.memory.has_room_for(sum(state[i].nbytes for i in fresh)):
         return 0
     arrays = [np.empty(x.shape, x.dtype) if i in fresh else x for i, x in enumerate(state)]
-    cond, body = Trace(frame, []), Trace(frame, [arrays[i] for i in changed])
+    cond, body = LoopLayout(frame, []), LoopLayout(frame, [arrays[i] for i in changed])
     try:
         pred = cond.stored(cond.results(op.cond, plan.shortcut(op.cond), arrays)[0])
         _carry(body, body.results(op.body, plan.shortcut(op.body), arrays), arrays)
@@ -77,7 +77,7 @@ def _compiled_turns(op: While, state: list[Array], frame: Context, plan: Plan, t
     return run_loop(kernel, cond.line, pred, body.line, most)
 
 
-def _carry(trace: Trace, results: list[Any], state: list[Array]) -> None:
+def _carry(layout: LoopLayout, results: list[Any], state: list[Array]) -> None:
     """Write the results over the state. One that reads any of what is written is first set aside."""
     pairs = [(result, x) for result, x in zip(results, state, strict=True) if result is not x]
     if not all(x.size for _, x in pairs):
@@ -87,5 +87,5 @@ def _carry(trace: Trace, results: list[Any], state: list[Array]) -> None:
     def is_safe(result: Any) -> bool:
         return not any(id(owner_of(x)) in written for x in Graph([result]).arrays)
 
-    for result, x in [(result if is_safe(result) else trace.copied(result), x) for result, x in pairs]:
-        trace.add(x.shape, [result], [x])
+    for result, x in [(result if is_safe(result) else layout.copied(result), x) for result, x in pairs]:
+        layout.add(x.shape, [result], [x])

@@ -1,16 +1,13 @@
-"""Comparing results within a tolerance, and naming their elements and ops."""
+"""Comparing results within a tolerance."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..analysis.bounds.bounds import same
+from ..analysis.bits import same
 from ..dialect.errors import InputError
-from ..dialect.types import Array, ElementType, QuantizedType
-from ..spec.conversion import widen
-from ..spec.op import Op
+from ..dialect.types import Array, ElementType
 
 RTOL, ATOL = 1e-4, 1e-5
 
@@ -51,16 +48,3 @@ def distance(one: Array, other: Array, type: ElementType) -> Array:
     a, b = numbers(one, type), numbers(other, type)
     gap = np.abs(a - b)
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.where(np.isnan(gap), np.inf, gap))
-
-
-def named(op: Op) -> str:
-    return f"{op.label} at {op.program.place(op.operation)}"
-
-
-def element_name(tensor: str, index: tuple[int, ...]) -> str:
-    return f"{tensor}{list(index) if index else ''}"
-
-
-def value_text(value: Any, type: ElementType) -> str:
-    text = str(widen(np.asarray(value), type.storage)[()]).lower()
-    return f"stored {text}" if isinstance(type, QuantizedType) else text

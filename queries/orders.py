@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..analysis.bounds.bounds import same
+from ..analysis.bits import same
 from ..analysis.folds import Fold, fold_of, has_an_order
 from ..analysis.trees import spread
 from ..dialect.diagnostics import counted, some_of
@@ -26,7 +26,8 @@ from ..spec.ops.select_and_scatter import SelectAndScatter
 from ..spec.pointwise import Pointwise
 from ..spec.reduction import Reduction
 from ..spec.schedules import SEQUENTIAL, Blocked, Random, Schedule, Tree
-from .comparing import Tolerance, distance, element_name, named, numbers, value_text
+from .comparing import Tolerance, distance, numbers
+from .wording import element_name, named, value_text
 
 _AS_RUN = "run"  # in place of a schedule: `run` sums a long float dot in f64
 _MANY_PRODUCTS, _MANY_UPDATES = 1 << 24, 1 << 20

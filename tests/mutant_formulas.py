@@ -12,7 +12,7 @@ from unittest import mock
 
 import numpy as np
 
-from qreduce.analysis.bounds.bounds import same
+from qreduce.analysis.bits import same
 from qreduce.dialect.types import SCALAR_TYPES
 from qreduce.queries.diff.proof import stairs
 from qreduce.queries.diff.proof.budget import Budget

@@ -34,7 +34,7 @@ from rewriting import (
 )
 
 import qreduce
-from qreduce.analysis.bounds.bounds import same
+from qreduce.analysis.bits import same
 from qreduce.queries.diff.proof import prover
 from qreduce.spec.conversion import from_bits
 

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 
-from qreduce.analysis.bounds.bounds import same
+from qreduce.analysis.bits import same
 from qreduce.dialect.types import I1, SCALAR_TYPES
 from qreduce.queries.diff.proof.budget import Budget
 from qreduce.queries.diff.proof.enumeration import Question

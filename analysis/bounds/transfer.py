@@ -17,7 +17,8 @@ from ...spec.conversion import constant, widen
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import dequantize, quantize, quantized_dimension, to_expressed, zero_of
 from ...spec.traits import OPAQUE, Traits
-from .bounds import Bounds, anything, hull, next_float, order_key, point, rounded_outward, same
+from ..bits import order_key, same
+from .bounds import Bounds, anything, hull, next_float, point, rounded_outward
 
 
 def pointwise_bounds(op: Pointwise, operands: Sequence[Bounds]) -> Bounds:

@@ -15,7 +15,8 @@ from ...dialect.types import TYPE_OF_DTYPE, Array, ScalarType
 from ...spec.arithmetic import float_info
 from ...spec.conversion import to_bits, widen
 from ..arrays import broadcast, compact
-from .bounds import Bounds, anything, hull, point, same
+from ..bits import same
+from .bounds import Bounds, anything, hull, point
 
 FIXED, TANGLED = -1, -2  # an element that depends on no reduction's choice, and one that depends on several
 MOST_WORLD_ELEMENTS = 1 << 23

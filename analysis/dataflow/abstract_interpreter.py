@@ -22,7 +22,8 @@ from ...spec.conversion import constant
 from ...spec.execution import Execution
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import from_expressed, zero_point_of
-from ..bounds.bounds import anything, same
+from ..bits import same
+from ..bounds.bounds import anything
 from ..bounds.intervals import (
     UNBOUNDED,
     Interval,

@@ -9,7 +9,7 @@ import numpy as np
 from ...dialect.types import Array, ElementType, QuantizedType
 from ...spec.companions.sources import Constant
 from ...spec.conversion import to_bits, widen
-from ..bounds.bounds import same
+from ..bits import same
 from ..bounds.intervals import Interval, as_array, every_value, finite, of_type
 from ..exactness import compares_as_stored
 from .reducers import Reducer

@@ -92,8 +92,8 @@ class Conversion:
         if self.source.bits <= 8 and self.table is not None:
             return extremes(self.table)
         if self.is_monotone:
-            return extremes(self(np.array(survey(extremes, arrays), self.source.dtype)))
-        lows, highs = zip(*survey(lambda tile: extremes(self(tile)), arrays), strict=True)
+            return extremes(self(np.array(map_tiles(extremes, arrays), self.source.dtype)))
+        lows, highs = zip(*map_tiles(lambda tile: extremes(self(tile)), arrays), strict=True)
         return min(lows), max(highs)
 
 
@@ -127,7 +127,7 @@ def as_source(term: Term) -> Source | None:
     return Source(varying[0], Conversion(TYPE_OF_DTYPE[varying[0].dtype], deferred))
 
 
-def survey(look: Callable[[Array], T], arrays: Sequence[Array]) -> list[T]:
+def map_tiles(look: Callable[[Array], T], arrays: Sequence[Array]) -> list[T]:
     """What `look` sees in each tile of the arrays, which are cut as they lie in memory."""
     arranged = [x.transpose(np.argsort(np.abs(x.strides))[::-1]) for x in map(compact, arrays)]
     tiles = [sliced(x, box) for x in arranged for box in boxes(x.shape, 4 * tiling.TILE // x.itemsize)]

@@ -15,7 +15,7 @@ from ...spec.conversion import native_dtype, widen
 from ...spec.quantization import zero_point_of
 from ...spec.schedules import Blocked, Schedule, Sequential, Tree
 from .combiners import Combiner
-from .conversions import Conversion, survey, wrapped
+from .conversions import Conversion, map_tiles, wrapped
 from .functions import has_negative_zero
 from .tiling import extremes
 
@@ -104,7 +104,7 @@ def _float_extreme(ufunc: np.ufunc, type: ScalarType, folding: Folding) -> Monoi
         return widen(folding.conversion(x), type)
 
     def review(result: Array, run: Run) -> Array:
-        if any(survey(has_losing_zero, [result])) and (ufunc is np.maximum or meets_negative_zero()):
+        if any(map_tiles(has_losing_zero, [result])) and (ufunc is np.maximum or meets_negative_zero()):
             np.copyto(result, run(zeros()), where=widen(result, type) == 0)
         return result
 
@@ -114,7 +114,7 @@ def _float_extreme(ufunc: np.ufunc, type: ScalarType, folding: Folding) -> Monoi
         return has_negative_zero(tile) if ufunc is np.maximum else not tile.view(f"u{tile.itemsize}").min()
 
     def meets_negative_zero() -> bool:
-        return is_init_negative_zero or any(survey(lambda tile: has_negative_zero(lift(tile)), folding.arrays))
+        return is_init_negative_zero or any(map_tiles(lambda tile: has_negative_zero(lift(tile)), folding.arrays))
 
     def zeros() -> Monoid:
         """Where the extreme is a zero, it has the least bits: unsigned for `maximum`, and signed for `minimum`."""

@@ -19,7 +19,7 @@ from . import tiling
 from .chains import Arrays, advance
 from .combiners import Combiner
 from .compiled import compiled_fold
-from .conversions import Source, survey
+from .conversions import Source, map_tiles
 from .folding import leaves_of
 from .monoids import Folding, monoid_of
 from .tiling import boxes, contiguous, shape_of
@@ -72,11 +72,11 @@ def _never_rounds(type: ScalarType, folding: Folding) -> bool:
     def wide(tile: Array) -> Array:
         return folding.conversion(tile).astype(np.float64)
 
-    reach = folding.count * float(np.max(survey(lambda tile: np.abs(wide(tile)).max(), folding.arrays)))
+    reach = folding.count * float(np.max(map_tiles(lambda tile: np.abs(wide(tile)).max(), folding.arrays)))
     if not reach <= float(info.max):
         return False
     unit = max(math.ldexp(1, math.frexp(reach)[1] - info.nmant - 1), float(info.smallest_subnormal))
-    return not any(survey(lambda tile: np.fmod(wide(tile), unit).any(), folding.arrays))
+    return not any(map_tiles(lambda tile: np.fmod(wide(tile), unit).any(), folding.arrays))
 
 
 def _scan(combiner: Combiner, sources: Sequence[Source], init: Arrays, results: Arrays) -> None:

@@ -23,7 +23,7 @@ from . import tiling
 from .chains import Arrays
 from .combiners import Combiner, Runner, combiners_of, recipe_of, runner_of, sources_of
 from .compiled import compiled_fold
-from .conversions import Source, promotion, survey
+from .conversions import Source, map_tiles, promotion
 from .folding import Leaves, fold, leaves_of
 from .primitives import choose
 from .tiling import Box, boxes, sliding
@@ -151,7 +151,7 @@ def _kept_extreme(op: SelectAndScatter, operand: Array, frame: Context) -> np.uf
     if isinstance(element, QuantizedType):
         is_ordered = element.bits >= 8 and keeps_order(element)
     elif element in (F32, F64):
-        is_ordered = not any(survey(lambda tile: np.isnan(tile.min()), [operand]))
+        is_ordered = not any(map_tiles(lambda tile: np.isnan(tile.min()), [operand]))
     else:
         is_ordered = operand.dtype.kind in "iu"
     if not is_ordered or compare.comparison_direction in ("EQ", "NE"):

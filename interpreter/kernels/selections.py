@@ -18,7 +18,7 @@ from ...spec.windows import sliced
 from . import tiling
 from .chains import Arrays
 from .combiners import Combiner
-from .conversions import Source, survey
+from .conversions import Source, map_tiles
 from .folding import Leaves, fold, leaves_of, run_length
 from .functions import has_negative_zero
 from .tiling import Box, boxes, contiguous, each, extremes, shape_of
@@ -31,7 +31,7 @@ def is_picked_as_stored(combiner: Combiner, sources: Sequence[Source], init: Arr
     element, (x, conversion) = combiner.elements[position], sources[position]
     if not isinstance(element, QuantizedType) or compares_as_stored(element):
         return True
-    low, high = zip(extremes(init[position]), *survey(lambda tile: extremes(conversion(tile)), [x]), strict=True)
+    low, high = zip(extremes(init[position]), *map_tiles(lambda tile: extremes(conversion(tile)), [x]), strict=True)
     return round_trips(element, min(low), max(high))
 
 

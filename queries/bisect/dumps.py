@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...analysis.bounds.bounds import same
+from ...analysis.bits import same
 from ...dialect.diagnostics import abbreviated
 from ...dialect.errors import InputError
 from ...dialect.program import Value
 from ...dialect.types import Array, TensorType, Type, index_of
 from ...interpreter.arguments import to_tensor
 from ...spec.pointwise import Pointwise
-from ..comparing import element_name, value_text
 from ..judge.one_op import ResultVerdict
+from ..wording import element_name, value_text
 from .model import Blame, Model, named_tensors
 from .steps import Step, in_order, results_of
 from .trials import Case, Fault

@@ -14,7 +14,7 @@ from ...dialect.printer import print_program
 from ...dialect.program import Function, Program
 from ...dialect.types import F32, Array, TensorType, scalar_tensor
 from ...transforms.cutting import MAIN
-from ..comparing import element_name
+from ..wording import element_name
 from .dumps import Dump
 from .exposing import first_illegal
 from .gaps import FAR, gap

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ...analysis.bounds.bounds import same
+from ...analysis.bits import same
 from ...analysis.folds import has_an_order
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error

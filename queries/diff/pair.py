@@ -11,7 +11,7 @@ from ...interpreter.executable import Executable
 from ...interpreter.options import Observer, Options
 from ...spec.op import Op
 from ...spec.predicates import merged
-from ..comparing import element_name, value_text
+from ..wording import element_name, value_text
 from .promises import Promises, makes_promises
 
 NAMES = "the first program", "the second program"

@@ -11,7 +11,7 @@ from ...spec.companions.gather import Gather
 from ...spec.execution import Datum
 from ...spec.op import Op
 from ...spec.ops.scatter import Scatter
-from ..comparing import named
+from ..wording import named
 
 
 def makes_promises(op: Op) -> bool:

@@ -10,7 +10,8 @@ import numpy as np
 from ...dialect.diagnostics import counted
 from ...dialect.errors import Error, InputError, InvalidProgram
 from ...dialect.types import Array, index_of
-from ..comparing import Tolerance, distance, named, numbers
+from ..comparing import Tolerance, distance, numbers
+from ..wording import named
 from .accumulating import narrows_an_accumulator
 from .landmarks import Landmarks
 from .leads import Leads

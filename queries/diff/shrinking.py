@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ...analysis.bounds.bounds import same
+from ...analysis.bits import same
 from ...dialect.types import Array, ElementType, QuantizedType, TensorType
 from ...spec.conversion import constant, widen
 

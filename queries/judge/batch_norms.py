@@ -18,7 +18,7 @@ from ...spec.batch_norm import BatchNorm, Features
 from ...spec.conversion import constant
 from ...spec.registry import traits_of
 from ...spec.schedules import SEQUENTIAL, Schedule
-from ..comparing import named
+from ..wording import named
 from .choices import Choices
 from .elementwise import elementwise
 from .regions import BackendRegion

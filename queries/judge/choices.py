@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analysis.bounds.bounds import Bounds, same
+from ...analysis.bits import same
+from ...analysis.bounds.bounds import Bounds
 from ...analysis.bounds.value_sets import (
     FIXED,
     MOST_WORLD_ELEMENTS,
@@ -22,7 +23,7 @@ from ...analysis.trees import spread
 from ...dialect.types import Array, ElementType, index_of
 from ...spec.op import Op
 from ...spec.schedules import SEQUENTIAL, Random, Schedule
-from ..comparing import named
+from ..wording import named
 from .ranking import Candidates
 from .trees import Found, Trees
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...analysis.arrays import compact
+from ...analysis.bits import same
 from ...analysis.bounds.accuracy import is_subnormal
 from ...analysis.bounds.assumptions import Assumptions
-from ...analysis.bounds.bounds import Bounds, anything, point, same
+from ...analysis.bounds.bounds import Bounds, anything, point
 from ...analysis.bounds.product_bounds import contraction_bounds, is_on_integers
 from ...analysis.bounds.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, first_why, joined, known
 from ...dialect.program import Region, Value
@@ -25,7 +26,7 @@ from ...spec.companions.sources import GetDimensionSize, Iota
 from ...spec.conversion import constant
 from ...spec.fixed_point import is_fixed_point
 from ...spec.op import Op
-from ..comparing import named
+from ..wording import named
 from .promises import require_sorted
 from .ranking import among, top_k
 from .regions import BackendRegion

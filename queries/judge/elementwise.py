@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...analysis.arrays import compact
+from ...analysis.bits import same
 from ...analysis.bounds.accuracy import BF16, allowed_results, allowed_within, flushable
 from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
-from ...analysis.bounds.bounds import Bounds, anything, same
+from ...analysis.bounds.bounds import Bounds, anything
 from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, TANGLED, Possible, first_why, known, padded
 from ...dialect.types import Array, ElementType
 from ...spec.arithmetic import has_infinity

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...analysis.bounds.bounds import identity_keys
+from ...analysis.bits import identity_keys
 from ...analysis.bounds.value_sets import padded
 from ...dialect.types import Array
 from .regions import BackendRegion

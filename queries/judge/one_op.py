@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...analysis.bits import same
 from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
-from ...analysis.bounds.bounds import Bounds, next_float, same
+from ...analysis.bounds.bounds import Bounds, next_float
 from ...analysis.bounds.value_sets import FIXED, Possible, Undecidable, exactly, known
 from ...dialect.builder import Builder, program_of
 from ...dialect.limits import DEFAULT_LIMITS, Limits
@@ -17,9 +18,10 @@ from ...spec.execution import Datum
 from ...spec.op import Control, Op
 from ...spec.process_grid import DeclaredGrid
 from ...spec.registry import op_class
-from ..comparing import distance, value_text
+from ..comparing import distance
+from ..wording import value_text
+from .abstract_run import AbstractRun
 from .arithmetics import under_arithmetics
-from .following import Survey
 from .refuting import allowed_text, assuming, impossible
 
 _ALONE = "one op alone"  # the name of the function that is built around it
@@ -66,14 +68,14 @@ def judge_op(
     executables = list(under_arithmetics(executable, arithmetic).values())
 
     def verdicts(arguments: Sequence[Possible]) -> list[ResultVerdict]:
-        survey = Survey(executables, limits, assumptions, is_thorough=False)
+        abstract = AbstractRun(executables, limits, assumptions, is_thorough=False)
         try:
-            possible = survey.results(arguments)
+            possible = abstract.results(arguments)
         except Undecidable:
             return left_open
         rows = zip(possible, claims, executable.result_types, strict=True)
         return [
-            _verdict(result, claim, type.element, bool(survey.bounds(result).all())) for result, claim, type in rows
+            _verdict(result, claim, type.element, bool(abstract.bounds(result).all())) for result, claim, type in rows
         ]
 
     with np.errstate(all="ignore"):

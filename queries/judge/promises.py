@@ -6,7 +6,7 @@ from ...analysis.bounds.value_sets import Undecidable
 from ...analysis.positions import are_sorted
 from ...dialect.types import Array
 from ...spec.op import Op
-from ..comparing import named
+from ..wording import named
 
 
 def require_sorted(op: Op, positions: Sequence[tuple[Array, Array]]) -> None:

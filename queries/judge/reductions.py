@@ -22,7 +22,7 @@ from ...spec.quantization import to_destination_type
 from ...spec.reduction import Reduction
 from ...spec.schedules import SEQUENTIAL, Schedule
 from ...spec.windows import WindowAxis
-from ..comparing import named
+from ..wording import named
 from .choices import Choices, Evaluate, Group
 from .elementwise import flushed
 from .promises import require_sorted

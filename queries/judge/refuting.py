@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...analysis.bounds.bounds import order_key, same
+from ...analysis.bits import order_key, same
 from ...analysis.bounds.value_sets import Possible
 from ...dialect.types import Array, ElementType
-from ..comparing import value_text
+from ..wording import value_text
 
 _MOST_LISTED = 8
 

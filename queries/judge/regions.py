@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.bits import same
 from ...analysis.bounds.accuracy import allowed_results, has_subnormal, is_open, is_subnormal, rounds
-from ...analysis.bounds.bounds import same
 from ...analysis.regions.laws import compares_in_order, is_associative
 from ...analysis.regions.reducers import Reducer
 from ...analysis.regions.scalar_programs import ScalarProgram

@@ -22,7 +22,7 @@ from ...spec.op import Op
 from ...spec.ops.scatter import Scatter
 from ...spec.pointwise import Pointwise
 from ...spec.registry import op_class
-from ..comparing import named
+from ..wording import named
 from .elementwise import loosened
 
 _DEEPEST = 4  # ops between a constant and its use

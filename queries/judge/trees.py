@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...analysis.bits import same
 from ...analysis.bounds import sum_bounds as bounds
 from ...analysis.bounds.accuracy import BF16
-from ...analysis.bounds.bounds import Bounds, anything, hull, rounded_outward, same
+from ...analysis.bounds.bounds import Bounds, anything, hull, rounded_outward
 from ...analysis.bounds.value_sets import FIXED, MOST_WORLD_ELEMENTS, Possible, exactly, joined
 from ...analysis.exactness import exact_reach
 from ...analysis.regions.laws import compares_in_order

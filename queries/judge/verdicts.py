@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from ...analysis.bits import same
 from ...analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
-from ...analysis.bounds.bounds import same
 from ...analysis.bounds.value_sets import FIXED, TANGLED, Possible, Undecidable, exactly, padded
 from ...analysis.trees import spread
 from ...dialect.diagnostics import counted
@@ -26,10 +26,11 @@ from ...spec.execution import Datum
 from ...spec.op import Op
 from ...spec.reduction import Reduction
 from ...spec.schedules import SEQUENTIAL, Schedule
-from ..comparing import distance, element_name, value_text
+from ..comparing import distance
+from ..wording import element_name, value_text
+from .abstract_run import AbstractRun
 from .arithmetics import under_arithmetics
 from .choices import Choices
-from .following import Survey
 from .refuting import allowed_text, assuming, impossible
 
 _MOST_PRODUCTS = 1 << 30  # in all the runs under other schedules
@@ -76,7 +77,7 @@ def refutation(
     """An illegal verdict from the bounds alone, with no search of schedules and trees. The run must succeed."""
     with np.errstate(all="ignore"):
         trial = _Trial(executable, arguments, claim, limits, assumptions, arithmetic)
-        return trial.refutation(trial.survey(is_thorough=False)[0])
+        return trial.refutation(trial.follow(is_thorough=False)[0])
 
 
 def _accepted_claim(executable: Executable, claim: Sequence[object], limits: Limits) -> list[Array]:
@@ -117,8 +118,8 @@ class _Trial:
         self.executables, self.limits, self.assumptions = under_arithmetics(executable, arithmetic), limits, assumptions
         self.types = [type.element for type in executable.result_types]
         self.runs: dict[tuple[str, Schedule], list[Array]] = {}
-        self.obstacle = ""  # why the last survey found nothing
-        self.is_bounded = False  # by some survey
+        self.obstacle = ""  # why the last abstract run found nothing
+        self.is_bounded = False  # by some abstract run
 
     def judgement(self) -> Judgement:
         workload, first = _Workload(), next(iter(self.executables))
@@ -126,21 +127,21 @@ class _Trial:
         self.runs[first, SEQUENTIAL] = self.executables[first].run(self.arguments, options)
         repeats = max(_MOST_PRODUCTS // (workload.products + 1), 1)
         if legal := self._by_runs([SEQUENTIAL]):
-            outline = self.survey(is_thorough=False)[0] if repeats > 1 else None
+            outline = self.follow(is_thorough=False)[0] if repeats > 1 else None
             is_unique = outline is not None and not any(result.why or result.assumed for result in outline)
             return replace(legal, reason="only one result exists, and this is it") if is_unique else legal
 
-        outline, survey = self.survey(is_thorough=False)
-        refuted, is_large = self.refutation(outline), survey.elements > _LARGE
+        outline, abstract = self.follow(is_thorough=False)
+        refuted, is_large = self.refutation(outline), abstract.elements > _LARGE
         schedules = spread(workload.largest)[:repeats] if workload.largest and not refuted else []
         if legal := self._by_runs(schedules):
             return legal
         if refuted and (is_large or max(argument.size for argument in [*self.arguments, *self.claim]) > 1 << 12):
             return refuted
-        if outline is not None and is_large and not survey.choices.has_more:
+        if outline is not None and is_large and not abstract.choices.has_more:
             return self._undecided(outline)
-        results, survey = self.survey(is_thorough=True)
-        verdict = self.refutation(results) or refuted or (results and self._by_choices(results, survey.choices))
+        results, abstract = self.follow(is_thorough=True)
+        verdict = self.refutation(results) or refuted or (results and self._by_choices(results, abstract.choices))
         return verdict or self._undecided(results)
 
     def _by_runs(self, schedules: Sequence[Schedule]) -> Judgement | None:
@@ -163,15 +164,15 @@ class _Trial:
     def _legal(self, reason: str, schedule: str | None, arithmetic: str) -> Judgement:
         return Judgement("legal", reason, schedule, bounded=True, arithmetic=arithmetic)
 
-    def survey(self, *, is_thorough: bool) -> tuple[list[Possible] | None, Survey]:
-        survey = Survey(list(self.executables.values()), self.limits, self.assumptions, is_thorough=is_thorough)
+    def follow(self, *, is_thorough: bool) -> tuple[list[Possible] | None, AbstractRun]:
+        abstract = AbstractRun(list(self.executables.values()), self.limits, self.assumptions, is_thorough=is_thorough)
         try:
-            results = survey.results(list(map(exactly, self.arguments)))
+            results = abstract.results(list(map(exactly, self.arguments)))
         except Undecidable as undecidable:
             self.obstacle = str(undecidable)
-            return None, survey
-        self.is_bounded |= all(survey.bounds(result).all() for result in results)
-        return results, survey
+            return None, abstract
+        self.is_bounded |= all(abstract.bounds(result).all() for result in results)
+        return results, abstract
 
     def refutation(self, results: Sequence[Possible] | None) -> Judgement | None:
         """Some element has a value that it cannot have, whatever the others are."""

@@ -14,7 +14,7 @@ from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.ops.select_and_scatter import SelectAndScatter
 from ...spec.reduction import Reduction
 from ...spec.schedules import SEQUENTIAL
-from ..comparing import named
+from ..wording import named
 from .overflow import Tally
 from .scans import scanned
 from .watched_folds import Lanes, State, converted, watched

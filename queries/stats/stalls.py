@@ -25,7 +25,7 @@ from ...spec.ops.scatter import Scatter
 from ...spec.process_grid import DeclaredGrid
 from ...spec.reduction import Reduction
 from ...spec.registry import op_class
-from ..comparing import element_name, named
+from ..wording import element_name, named
 
 _SHORTFALL, _ROUNDINGS = 0.02, 4  # as a share of the terms' magnitudes, and in roundings: less is no stall
 _OF_A_SHORT_SUM = 0.1  # which stalls only behind a large term

@@ -12,10 +12,10 @@ from support import command, errors
 
 import qreduce
 from qreduce.conformance.folder import Folder
-from qreduce.conformance.page import html_report
 from qreduce.conformance.reports import json_report, junit_report, text_report
 from qreduce.conformance.runner import run_cases
 from qreduce.conformance.suite import cases_for
+from qreduce.conformance.suite_page import html_report
 
 CASES = ("reduce_c6-same_type", "reduce_c6-f32_to_f16", "reduce_c6-add_i8_in_i32")
 MARKUP = '<script>"&]]>'

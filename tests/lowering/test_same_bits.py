@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import qreduce
-from qreduce.analysis.bounds.bounds import same
+from qreduce.analysis.bits import same
 from qreduce.conformance.features import features_of
 from qreduce.conformance.generator.ops import GENERATORS, samples_of
 

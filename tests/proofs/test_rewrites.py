@@ -5,7 +5,7 @@ from rewriting import compare, constant, dot, exact, op, scatter, select, texts
 from support import ROOT, command
 
 import qreduce
-from qreduce.analysis.bounds.bounds import same
+from qreduce.analysis.bits import same
 
 RIGHT, WRONG = rewrite_pairs.right(32), rewrite_pairs.wrong(32)
 FOR_THE_SOLVER = ["sum of extremes", "maximum that minds NaN", "mean without overflow", "one rare value"]

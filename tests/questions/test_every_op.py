@@ -20,9 +20,9 @@ from qreduce.dialect.attributes import Enum, Number
 from qreduce.dialect.builder import Builder, program_of
 from qreduce.dialect.types import F64, I1, I32, SCALAR_TYPES, scalar_tensor
 from qreduce.interpreter.options import Options
+from qreduce.queries.judge.abstract_run import AbstractRun
 from qreduce.queries.judge.arithmetics import under_arithmetics
 from qreduce.queries.judge.elementwise import elementwise
-from qreduce.queries.judge.following import Survey
 from qreduce.spec.arithmetic import complex_of
 from qreduce.spec.conversion import convert, from_bits
 from qreduce.spec.pointwise import Pointwise
@@ -113,7 +113,7 @@ def check(text, rng, replicas=None, given=None, *, is_thorough=False):
             options = Options(schedule=parse_schedule(name), product_schedule=parse_schedule(name))
             runs.append(executables[rng.integers(len(executables))].run([x[row, ...] for x in arguments], options))
         try:
-            allowed = Survey(executables, LIMITS, DEFAULT_ASSUMPTIONS, is_thorough=is_thorough).results(possible)
+            allowed = AbstractRun(executables, LIMITS, DEFAULT_ASSUMPTIONS, is_thorough=is_thorough).results(possible)
         except Undecidable:
             is_bounded = False
             continue

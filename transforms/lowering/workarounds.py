@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...analysis.bounds.bounds import same
+from ...analysis.bits import same
 from ...analysis.bounds.intervals import every_value
 from ...dialect.attributes import Attribute
 from ...dialect.builder import Builder, integers

@@ -10,7 +10,7 @@ from ....dialect.errors import Error
 from ....dialect.limits import Limits
 from ....dialect.types import Array, TensorType
 from ....interpreter.executable import Executable
-from ...comparing import named
+from ...wording import named
 from .budget import Budget, Stopped
 from .execution import Execution, Parameters, Run, conjuncts
 from .folding import Folding

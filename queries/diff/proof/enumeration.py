@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from ....analysis.bounds.bounds import same
+from ....analysis.bits import same
 from ....dialect.rounding import round_to_float
 from ....dialect.types import I64, Array
 from ....spec.arithmetic import float_info, make_complex

@@ -27,7 +27,7 @@ from ....spec.execution import Datum, Invoke, Launch, Transfer
 from ....spec.op import Control, Op
 from ....spec.process_grid import Grid
 from ....spec.reduction import Reduction
-from ...comparing import named
+from ...wording import named
 from .budget import Stopped
 from .folding import Folding
 from .heads import plain

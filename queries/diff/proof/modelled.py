@@ -23,7 +23,7 @@ from ....spec.op import Op
 from ....spec.ops.scatter import Scatter
 from ....spec.pointwise import Pointwise
 from ....spec.reduction import Reduction
-from ...comparing import named
+from ...wording import named
 from ..promises import broken_promise
 from . import indexing
 from .budget import Stopped

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ....analysis.bounds.bounds import same
+from ....analysis.bits import same
 from ....analysis.exactness import grain_of, sums_exactly
 from ....analysis.trees import pairwise
 from ....dialect.limits import Limits

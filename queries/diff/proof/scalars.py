@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ....analysis.bounds.bounds import same
+from ....analysis.bits import same
 from ....analysis.exactness import is_power_of_two
 from ....dialect.types import I1, I64, ScalarType
 from ....spec.arithmetic import float_info

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analysis.bounds.bounds import order_key, same
+from ....analysis.bits import order_key, same
 from ....dialect.types import Array
 from ....spec.arithmetic import float_info
 from ....spec.conversion import constant, from_bits, to_bits

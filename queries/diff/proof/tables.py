@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....analysis.bounds.bounds import order_key, same
+from ....analysis.bits import order_key, same
 from ....dialect.types import I1, TYPE_OF_DTYPE, Array
 from ....spec.conversion import widen
 from .budget import Budget

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....analysis.bounds.bounds import same
+from ....analysis.bits import same
 from ....dialect.types import Array, ScalarType
 from ....spec.quantization import zero_of
 from .dot_trees import DotTrees

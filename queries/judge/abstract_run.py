@@ -35,7 +35,7 @@ from ...spec.ops.reduce_scatter import ReduceScatter
 from ...spec.pointwise import Pointwise
 from ...spec.process_grid import Grid, ProcessId
 from ...spec.reduction import Reduction
-from ..comparing import named
+from ..wording import named
 from .arithmetics import depends_on_arithmetic, is_new
 from .batch_norms import batch_norm
 from .choices import Choices
@@ -50,7 +50,7 @@ MOST_OPS = 100_000
 Values: TypeAlias = dict[Value, Datum]
 
 
-class Survey:
+class AbstractRun:
     """It follows the sequential run, which must be known to succeed. A datum is a `Possible`, or a tuple of data."""
 
     def __init__(

@@ -41,7 +41,7 @@ _HEAVIEST = 50
 _MOST_POINTS = 1 << 18  # of one nest; more are better shared among the cores
 
 
-class Trace:
+class LoopLayout:
     """`owned` are the arrays that may be written to once nothing else shows them."""
 
     def __init__(self, frame: Context, owned: Sequence[Array]) -> None:
