@@ -4,14 +4,13 @@ The errors of functions come from benchmarks/accuracy.py, with room to spare. On
 """
 
 import math
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...dialect.attributes import Opaque
+from ...dialect.attributes import ResultAccuracy
 from ...dialect.errors import InputError
 from ...dialect.types import F32, F64, SCALAR_TYPES, Array, ScalarType
 from ...spec.arithmetic import float_info
@@ -66,14 +65,6 @@ UNDERFLOW = 256  # a function's result within so many least normal numbers of ze
 
 OPERAND_BITS = {"DEFAULT": 8, "HIGH": 11, "HIGHEST": 53}  # of significand, that a float dot keeps of its operands
 ACCUMULATOR = F32
-
-
-class Tolerance(NamedTuple):
-    """What an op's own `result_accuracy` allows."""
-
-    atol: float
-    rtol: float
-    ulps: float
 
 
 class DotPrecision(NamedTuple):
@@ -169,11 +160,10 @@ def has_bound(op: Op) -> bool:
     return op.label in FUNCTIONS or tolerance_of(op) is not None
 
 
-def tolerance_of(op: Op) -> Tolerance | None:
-    """The modes DEFAULT and HIGHEST name no number."""
-    attribute = op.operation.attributes.get("result_accuracy")
-    if not isinstance(attribute, Opaque) or "TOLERANCE" not in attribute.text:
+def tolerance_of(op: Op) -> ResultAccuracy | None:
+    """What an op's own `result_accuracy` allows. The modes DEFAULT and HIGHEST name no number."""
+    asked = op.operation.attributes.get("result_accuracy")
+    if not isinstance(asked, ResultAccuracy) or asked.mode != "TOLERANCE":
         return None
-    found = dict(re.findall(r"(\w+)\s*=\s*([0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?)\s*[,>]", attribute.text))
-    asked = Tolerance(*(float(found.get(name, 0)) for name in Tolerance._fields))
-    return asked if any(asked) else None
+    asked = replace(asked, atol=max(asked.atol, 0), rtol=max(asked.rtol, 0), ulps=max(asked.ulps, 0))
+    return asked if asked.atol or asked.rtol or asked.ulps else None
