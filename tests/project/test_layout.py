@@ -11,6 +11,7 @@ import pytest
 from support import ROOT
 
 import qreduce
+from qreduce.spec.registry import OPS
 
 # Each layer may import those on the rows above it, and not its neighbour.
 LAYERS = "dialect, files spec, analysis, verifier, interpreter, transforms, queries, api, conformance, cli"
@@ -81,3 +82,32 @@ def test_every_public_exception_is_an_error():
     public = [getattr(qreduce, name) for name in qreduce.__all__]
     exceptions = [value for value in public if isinstance(value, type) and issubclass(value, BaseException)]
     assert exceptions and all(issubclass(exception, qreduce.Error) for exception in exceptions)
+
+
+# The readers of plain ops, the table of assumed errors, and the patterns of a lint and of compilers' rewrites.
+MAY_LIST_OPS = (
+    "interpreter/kernels/scalars.py",
+    "interpreter/native/",
+    "queries/diff/proof/",
+    "analysis/bounds/assumptions.py",
+    "queries/judge/rewrites.py",
+    "verifier/lints/masks.py",
+)
+
+
+def lists_ops(path):
+    labels = {name for op in OPS.values() for name in (op.label, op.name)}
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        entries = node.keys if isinstance(node, ast.Dict) else getattr(node, "elts", [])
+        if sum(isinstance(entry, ast.Constant) and entry.value in labels for entry in entries) > 2:
+            return True
+    return False
+
+
+def test_traits_take_the_place_of_lists_of_op_names():
+    paths = [
+        path for layer in ("analysis", "verifier", "interpreter", "transforms", "queries") for path in sources(layer)
+    ]
+    listing = {path.relative_to(ROOT).as_posix() for path in paths if lists_ops(path)}
+    assert "interpreter/native/primitives.py" in listing
+    assert not {name for name in listing if not name.startswith(MAY_LIST_OPS)}
