@@ -11,6 +11,7 @@ from ..spec.batch_norm import BatchNorm
 from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
 from ..spec.companions.dot import DotProduct
+from ..spec.companions.shorthands import spelt_out
 from ..spec.fixed_point import is_fixed_point
 from ..spec.op import Op
 from ..spec.ops.batch_norm_inference import BatchNormInference
@@ -70,7 +71,7 @@ def fold_of(op: Op, result: int = 0) -> Fold | None:
 
 def has_an_order(op: Op) -> bool:
     """Whether it is a fold whose tree may matter. A dot of integers wraps alike in any, and so does fixed point."""
-    if isinstance(op, Contraction):
+    if isinstance(op := spelt_out(op), Contraction):
         return op.factor_type.kind in ("float", "complex") and not is_fixed_point(op.result.element)
     return fold_of(op) is not None
 

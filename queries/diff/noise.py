@@ -2,12 +2,14 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ...analysis.bounds.accuracy import is_open, rounding_bounds, rounds
+from ...analysis.folds import fold_of, has_an_order
 from ...analysis.regions.reducers import Reducer
 from ...dialect.rounding import round_to_float
 from ...dialect.types import Array, ScalarType, TensorType
@@ -17,17 +19,22 @@ from ...spec.arithmetic import float_info, make_complex
 from ...spec.batch_norm import BatchNorm
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.dot import DotProduct
+from ...spec.companions.shorthands import spelt_out
 from ...spec.conversion import to_bits
 from ...spec.execution import Datum
 from ...spec.op import Op
 from ...spec.ops.reduce import Reduce
+from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.ops.scatter import Scatter
 from ...spec.pointwise import Pointwise
 from ...spec.reduction import Reduction
 from ...spec.registry import traits_of
-from ...spec.schedules import SEQUENTIAL, Random, Tree
+from ...spec.schedules import SEQUENTIAL, Random, Schedule, Tree
 from .pair import Pair
 from .samples import Sample
+
+T = TypeVar("T")
+_MOST_SHUFFLED = 256
 
 
 class Noise:
@@ -84,6 +91,29 @@ class _Values(Observer):
                 self.steps[visit] = set(hashes), [np.array(x) for x in results]
 
 
+@dataclass(frozen=True)
+class _Shuffled(Schedule):
+    """A left fold from init over the terms in any order, where they cannot be moved in an operand."""
+
+    seed: int
+
+    def fold(self, count: int, leaf: Callable[[int], T], init: T | None, combine: Callable[[T, T], T]) -> T:
+        order = self.permutation(count).tolist()
+        return SEQUENTIAL.fold(count, lambda position: leaf(order[position]), init, combine)
+
+    def permutation(self, count: int) -> Array:
+        return np.random.default_rng(self.seed).permutation(count)
+
+
+def _shuffling_option(op: Op, name: str) -> str | None:
+    """The option that orders a short fold. In a long one, two trees differ in enough roundings."""
+    if not has_an_order(op) or not (fold := fold_of(spelt_out(op))) or fold.count.terms > _MOST_SHUFFLED:
+        return None
+    if isinstance(fold.op, Contraction):
+        return "product_schedule"
+    return "schedule" if isinstance(op, BatchNorm) or (name and isinstance(op, ReduceWindow)) else None
+
+
 class _Noise(Observer):
     """It gives later ops other results to read, and leaves the arrays themselves alone."""
 
@@ -106,6 +136,8 @@ class _Noise(Observer):
                 order = self.random.permutation(lhs.shape[left])
                 lhs, rhs = np.take(lhs, order, left), np.take(rhs, order, right)
             results = frame.evaluate(op, [lhs, rhs])
+        elif self.reorders and (option := _shuffling_option(op, name)):
+            results = frame.under(**{option: _Shuffled(int(self.random.integers(1 << 30)))}).evaluate(op, operands)
         for value, result in zip(op.operation.results, results, strict=True):
             if isinstance(value.type, TensorType):
                 result, type = np.asarray(result), value.type.element

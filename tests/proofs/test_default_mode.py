@@ -32,6 +32,11 @@ CLOSE = {
         convolve,
         lambda x, w: convolve(x.reverse(3), w.reverse(2)),
     ),
+    "a bf16 window by columns": (
+        "6x6xbf16",
+        lambda x: x.window("add", 0, [3, 3]),
+        lambda x: x.window("add", 0, [3, 1]).window("add", 0, [1, 3]),
+    ),
     "a bf16 dot in halves": (
         "2x32xbf16 32xbf16",
         dot,

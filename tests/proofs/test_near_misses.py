@@ -3,7 +3,7 @@
 import normal_forms
 import numpy as np
 import pytest
-from rewriting import compare, dot, exact, maximum, minimum, op
+from rewriting import compare, dot, emit, exact, maximum, minimum, op
 
 import qreduce
 
@@ -67,3 +67,10 @@ def test_the_high_half_of_a_wider_product_is_not_that_of_the_narrow_one():
       return %r : tensor<i8> }"""
     assert qreduce.run(text, [100, 100], 100)[0] == 0
     assert qreduce.judge(text, [100, 100], 100, claim=[15]).verdict == "illegal"
+
+
+def test_an_einsum_may_take_another_tree(without_solver):
+    def whole(x, y):
+        return emit("einsum", [x, y], [((2,), "f32")], 'einsum_config = "ab,b->a"')
+
+    assert not exact("2x4xf32 4xf32", whole, lambda x, y: dot(x[:, :2], y[:2]) + dot(x[:, 2:], y[2:]), cases=4).differs
