@@ -55,7 +55,8 @@ class Computing:
         return np.where(pred, on_true, on_false)
 
     def clamp(self, min: Array, operand: Array, max: Array) -> Any:
-        return np.minimum(np.maximum(operand, min), max)  # the sign of a zero is lost on the way to an integer
+        """The sign of a zero is lost on the way to an integer. NumPy widens integers that are narrower than a byte."""
+        return np.minimum(np.maximum(operand, min), max).astype(operand.dtype, copy=False)
 
     def convert(self, operand: Array, type: ScalarType) -> Array:
         return convert(operand, TYPE_OF_DTYPE[operand.dtype], type)

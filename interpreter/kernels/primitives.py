@@ -27,7 +27,8 @@ class _Quick(Computing):
         return np.where(pred, on_true, on_false)
 
     def clamp(self, min: Array, operand: Array, max: Array) -> Any:
-        return operand.clip(min, max) if operand.size >= LARGE else super().clamp(min, operand, max)
+        is_quicker = operand.size >= LARGE and operand.dtype.kind in "iuf"
+        return operand.clip(min, max) if is_quicker else super().clamp(min, operand, max)
 
     def convert(self, operand: Array, type: ScalarType) -> Array:
         """Quantization converts only those floats to an integer type that it holds."""

@@ -125,6 +125,13 @@ def test_a_sum_stays_exact_past_the_digits_of_f32(arithmetic):
     assert results(text, arithmetic, [2**30, 6, 6], 5) == 2**30 + 2
 
 
+@pytest.mark.parametrize("repeats", [1, 600])
+def test_a_narrowed_range_of_less_than_a_byte_keeps_its_type(repeats):
+    type = f"tensor<{2 * repeats}x!quant.uniform<i4<-7:7>:f32, 0.5>>"
+    text = one_op("maximum", [type, type], type)
+    assert results(text, "fixed-double", [-7, 3] * repeats, [-2, 1] * repeats) == [-2, 3] * repeats
+
+
 def test_an_unknown_arithmetic_is_named():
     with pytest.raises(qreduce.InputError, match="'fixed' is not an arithmetic; use standard, fixed-double"):
         qreduce.run("func.func @main() { return }", arithmetic="fixed")
