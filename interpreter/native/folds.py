@@ -19,6 +19,7 @@ from .points import Point, Points
 Step: TypeAlias = Callable[[Point, State], State]
 
 MOST_UNROLLED = 64  # terms of a fold that is no loop, and so can have any schedule
+_MOST_UNROLLED_OPS = 1024  # more take seconds to compile, in which nothing hears Ctrl-C
 _POINTS_A_UNIT = 1 << 12
 _BLOCK = 16  # the side of a square that is transposed, and the fewest lanes of a full vector
 _ROWS = 4  # vectors that are folded side by side where they share an operand
@@ -150,7 +151,7 @@ class Folds(Points):
         nest = self.nest
         if nest.combine is None:
             return self._terms(point)
-        if nest.length > MOST_UNROLLED:
+        if nest.length > MOST_UNROLLED or nest.length * nest.cost > _MOST_UNROLLED_OPS:
             raise Uncompilable
         places = [dict(enumerate(index)) for index in np.ndindex(nest.sizes[: nest.rank])]
         init = self.scalars(nest.init, self.width) or None
