@@ -115,6 +115,10 @@ def with_elements(typed: T, change: Change | None) -> T:
         found = FunctionType(*(tuple(with_elements(t, change) for t in own) for own in (typed.inputs, typed.outputs)))
     elif change and isinstance(typed, Dense | Elided):
         found = replace(typed, type=with_elements(typed.type, change))
+    elif change and type(typed) is tuple:
+        found = tuple(with_elements(each, change) for each in found)
+    elif change and isinstance(typed, dict):
+        found = {key: with_elements(value, change) for key, value in typed.items()}
     return cast(T, found)
 
 

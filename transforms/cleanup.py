@@ -29,9 +29,8 @@ def _share(region: Region, replaced: dict[Value, Value]) -> None:
             _share(inner, replaced)
         if not operation.regions and _is_pure(operation):
             attributes = tuple((name, _key(value)) for name, value in operation.attributes.items())
-            first = seen.setdefault(
-                (operation.name, *operation.operands, operation.result_types, attributes), operation
-            )
+            types = tuple((type, getattr(type, "encoding", "")) for type in operation.result_types)
+            first = seen.setdefault((operation.name, *operation.operands, types, attributes), operation)
             replaced.update(zip(operation.results, first.results, strict=True))
 
 

@@ -214,6 +214,33 @@ def test_a_future_stays_a_future(arithmetic):
     assert "!stablehlo.future<tensor<1xi8>>" in assert_same_bits(text, [1, -100], arithmetic=arithmetic)
 
 
+def test_a_result_keeps_the_bounds_with_which_its_readers_spell_it():
+    x, y = f"tensor<?x{Q8}>", f"tensor<?x{Q8B}, #stablehlo.bounds<4>>"
+    text = f"""func.func @main(%x: {x}) -> {y} {{
+      %y = stablehlo.uniform_quantize %x : ({x}) -> {y}
+      return %y : {y} }}"""
+    last = assert_same_bits(text, [1, -100]).split('"func.return"')[0].strip()
+    assert last.endswith("-> tensor<?xi8, #stablehlo.bounds<4>>")
+
+
+def test_ops_that_differ_in_their_bounds_are_not_shared():
+    x, y, z = "tensor<?xi8>", "tensor<?xi32>", "tensor<?xi32, #stablehlo.bounds<4>>"
+    text = f"""func.func @main(%x: {x}) -> ({y}, {z}) {{
+      %y = stablehlo.convert %x : ({x}) -> {y}
+      %z = stablehlo.convert %x : ({x}) -> {z}
+      return %y, %z : {y}, {z} }}"""
+    assert assert_same_bits(text, [1, -100]).count("stablehlo.convert") == 2
+
+
+def test_no_quantized_type_is_left_inside_an_attribute():
+    x = f"tensor<2x{Q8}>"
+    text = f"""func.func @main(%x: {x}) -> {x} {{
+      %r = stablehlo.composite "my.same" %x {{decomposition = @f, composite_attributes = {{of = [{x}]}}}} : ({x}) -> {x}
+      return %r : {x} }}
+    func.func private @f(%x: {x}) -> {x} {{ return %x : {x} }}"""
+    assert "quant." not in assert_same_bits(text, [1, -100])
+
+
 def test_an_invalid_program_has_no_lowering():
     with pytest.raises(qreduce.InvalidProgram, match="reduce_c4"):
         qreduce.lower(row_sum(3, 0).replace("[1]", "[2]"))

@@ -49,8 +49,9 @@ class _Lowering:
                 place = self.program.place(operation)
                 raise Unsupported(f"{place}: cannot lower {full_name(operation)}: {error}") from None
             for old, new in zip(operation.results, results, strict=True):
-                type = stored_type(old.type)  # it may know a size that its operands leave open
-                self.values[old] = new if new.type == type else builder.op("convert", [new], type)
+                type = stored_type(old.type)  # it may know a size or a bound that its operands leave open
+                is_same = new.type == type and getattr(new.type, "encoding", "") == getattr(type, "encoding", "")
+                self.values[old] = new if is_same else builder.op("convert", [new], type)
         return replace(region, arguments=[self.values[old] for old in region.arguments], operations=builder.operations)
 
     def _results(self, operation: Operation, regions: list[Region], ops: Emitting) -> list[Value]:
