@@ -3,7 +3,7 @@
 import normal_forms
 import numpy as np
 import pytest
-from rewriting import compare, dot, emit, exact, maximum, minimum, op
+from rewriting import compare, dot, emit, exact, maximum, minimum, op, reduce, region, scatter
 
 import qreduce
 
@@ -74,3 +74,30 @@ def test_an_einsum_may_take_another_tree(without_solver):
         return emit("einsum", [x, y], [((2,), "f32")], 'einsum_config = "ab,b->a"')
 
     assert not exact("2x4xf32 4xf32", whole, lambda x, y: dot(x[:, :2], y[:2]) + dot(x[:, 2:], y[2:]), cases=4).differs
+
+
+def test_the_inputs_of_one_reduce_share_a_tree(without_solver):
+    def verdict(first, second):
+        def both(x, y):
+            return reduce([x, y], [0.0, 0.0], lambda a, b, c, d: (a + c, b + d), [0])
+
+        return exact("6xf32 6xf32", both, lambda x, y: (first(x), second(y)), cases=2).verdict
+
+    halves, thirds = (lambda x, parts=parts: x.reshape(parts, -1).sum(1).sum() for parts in (2, 3))
+    assert verdict(halves, lambda x: x[:3].sum() + x[3:].sum()) == "proved"
+    assert "proved" not in (verdict(halves, thirds), verdict(lambda x: x.sum(), halves))
+
+
+def test_the_inputs_of_one_scatter_share_an_order(without_solver):
+    def both(x, i, u, v):
+        numbers = "inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1"
+        attributes = f"scatter_dimension_numbers = #stablehlo.scatter<{numbers}>"
+        stores = region(lambda a, b, c, d: (c, d), "i32", "i32")
+        return emit("scatter", [x, x, i, u, v], [(x.shape, "i32")] * 2, attributes, [stores])
+
+    def torn(x, i, u, v):
+        return scatter(x, i, u, lambda a, b: b), scatter(x, i.reverse(0), v.reverse(0), lambda a, b: b)
+
+    signature = "4xi32 3xi32 3xi32 3xi32"
+    assert exact(signature, both, lambda x, *rest: both(x, *(each.reverse(0) for each in rest))).verdict == "proved"
+    assert exact(signature, both, torn, cases=2).verdict != "proved"

@@ -68,7 +68,9 @@ class Attempt:
             raise Stopped("the results have other shapes")
         if len(theirs.effects) != len(runs[0][0].effects):
             raise Stopped("the programs do not have the same checks")
-        if adopting.has_adopted and not np.array_equal(self._terms(runs[0][0]), self._terms(theirs)):
+        if adopting.has_mixed_orders:
+            runs = [(run(first, Folding(ops)), None)]
+        elif adopting.has_adopted and not np.array_equal(self._terms(runs[0][0]), self._terms(theirs)):
             runs.append((run(first, Folding(ops)), None))
         self._true, promised = ops.terms(np.array([True])), conjuncts(theirs, adopting)
         rows = [(conjuncts(ours, adopting), self._terms(ours), self._terms(theirs), own) for ours, own in runs]

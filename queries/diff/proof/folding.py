@@ -93,6 +93,8 @@ class Folding:
     def __init__(self, ops: Tensors) -> None:
         self.ops, self.graph = ops, ops.graph
         self.arrivals: list[Sequence[Array]] = []
+        self.orders: list[Array] = []  # that the op at hand has taken from another program; equal for equal orders
+        self.has_mixed_orders = False  # the inputs of one op have taken different ones, which none may
 
     takes_any_order = False  # if not, a reduction of numbers is simply run
 

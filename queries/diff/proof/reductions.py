@@ -49,7 +49,9 @@ class Reductions:
             return [self._select_and_scatter(op, *operands)]
         starts, ends = self._converted(operands[:count]), self._converted(operands[-count:])
         results: dict[int, Array] = {}
+        orders = set[bytes]()
         for lanes, body in self.parts:
+            self.folding.orders.clear()
             first, last = [starts[lane] for lane in lanes], [ends[lane] for lane in lanes]
             if isinstance(op, Scatter):
                 found = self._scatter(op, body, first, operands[count], last)
@@ -58,6 +60,9 @@ class Reductions:
                 leaves = list(map(partial(self._leaves, op), first, last))
                 found = [x.reshape(op.static_result_shape) for x in self.folding.fold(body, leaves, last)]
             results.update(zip(lanes, found, strict=True))
+            if len(self.parts) > 1 and not body.ignores_order:
+                orders.add(b"".join(order.tobytes() for order in self.folding.orders))
+        self.folding.has_mixed_orders |= len(orders) > 1
         return [results[lane] for lane in range(count)]
 
     def across(self, members: Sequence[Sequence[Array]], position: int) -> list[Array]:

@@ -47,16 +47,19 @@ class Adopting(Folding):
 
     def arriving(self, columns: Sequence[Array]) -> Sequence[Array]:
         alike = [theirs for theirs in self.arrivals if [x.shape for x in theirs] == [x.shape for x in columns]]
+        self.orders.append(places := np.indices(columns[0].shape)[1])
         if any(np.array_equal(theirs, columns) for theirs in alike):
             return columns
         for theirs in alike:
             if np.array_equal(_in_one_order(theirs), _in_one_order(columns)):
                 self.has_adopted = True
+                np.put_along_axis(places, np.lexsort(theirs), np.lexsort(columns), -1)
                 return theirs
         return columns
 
     def fold_terms(self, body: FoldBody, rows: Array, init: int | None, *, in_order: bool = True) -> Array:
         results = np.array(super().fold_terms(body, rows, init))
+        self.orders.append(shapes := np.zeros(len(rows), np.uint64))
         if body.ignores_order or not in_order or not rows.size or (init or 0) >= self.known:
             return results
         wanted = np.flatnonzero((results >= self.known) & (rows < self.known).all(1))
@@ -73,7 +76,9 @@ class Adopting(Folding):
             else:
                 roots = np.append(forest.roots, 0)[np.where(is_found, at, -1)]
             if is_found.any():
-                is_found[is_found] = self._are_allowed(body, forest, roots[is_found], rows[wanted[is_found]], init)
+                is_allowed, own = self._are_allowed(body, forest, roots[is_found], rows[wanted[is_found]], init)
+                is_found[is_found] = is_allowed
+                shapes[wanted[is_found]] = own[is_allowed]
                 results[wanted[is_found]] = roots[is_found]
                 self.has_adopted |= bool(is_found.any())
                 wanted, digests = wanted[~is_found], digests[~is_found]
@@ -97,8 +102,13 @@ class Adopting(Folding):
             self._forests[body, init] = _Forest(weights, digests, last_first[order])
         return self._forests[body, init]
 
-    def _are_allowed(self, body: FoldBody, forest: _Forest, roots: Array, rows: Array, init: int) -> Array:
-        """Whether each root is a tree over its row, in order. A commutative op may have its operands either way."""
+    def _are_allowed(
+        self, body: FoldBody, forest: _Forest, roots: Array, rows: Array, init: int
+    ) -> tuple[Array, Array]:
+        """Whether each root is a tree over its row, in order, and a hash of its shape, which is 0 for a left fold.
+
+        A commutative op may have its operands either way.
+        """
         owners, leaves = np.nonzero(rows != init)[0], rows[rows != init]
         offsets = np.append(0, np.cumsum(forest.weights[leaves]))
         sums = np.append(np.uint64(0), np.cumsum(forest.digests[leaves], dtype=np.uint64))
@@ -106,7 +116,8 @@ class Adopting(Folding):
         is_allowed = forest.weights[roots] < _HEAVIEST
         leaves, owners = np.append(leaves, -1), np.append(owners, -1)
         own = np.flatnonzero(is_allowed)
-        terms, starts = roots[own], offsets[np.searchsorted(owners[:-1], own)]
+        firsts, shapes = np.searchsorted(owners[:-1], np.arange(len(rows))), np.zeros(len(rows), np.uint64)
+        terms, starts = roots[own], offsets[firsts[own]]
 
         def leaf_at(starts: Array) -> Array:
             return np.minimum(np.searchsorted(offsets, starts), len(offsets) - 1)
@@ -131,12 +142,16 @@ class Adopting(Folding):
                 if body.operator and body.operator.is_commutative:
                     fit = (sums[leaf_at(ends)] - sums[leaf_at(begins)] == forest.digests[operands]).all(1)
                     begins = np.where(fit[:, None], begins, starts[mask, None] + ends[:, -1:] - ends)
+                lows, sizes = np.minimum(begins, begins[:, :1]), ends - starts[mask, None]  # after each step
+                low, high = (leaf_at(end) - firsts[own[mask], None] for end in (lows, lows + sizes))
+                is_join = (weights > 0) & (sizes > weights) & (low > 0)
+                np.add.at(shapes, own[mask], (scrambled(low << 32 | high) * is_join).sum(1, dtype=np.uint64))
                 found.append((operands.reshape(-1), begins.reshape(-1), np.repeat(own[mask], head.arity)))
             terms, starts, own = map(np.concatenate, zip(*found, strict=True))
         is_allowed[owners[:-1][(met[:-1] != 1) | (np.diff(offsets) == 0)]] = False
         is_allowed &= self._may_use_init(body, init, inits, (rows == init).any(1))
         self.has_left_out_init |= init >= 0 and bool(np.any(is_allowed & (inits == 0)))
-        return np.asarray(is_allowed)
+        return np.asarray(is_allowed), shapes
 
     def _may_use_init(self, body: FoldBody, init: int, counts: Array, is_padded: Array) -> Array:
         """Padding is init too, but must stay. A zero may stand anywhere in a sum, as long as there is one.
