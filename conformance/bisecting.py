@@ -7,10 +7,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
-from ..analysis.bounds.assumptions import Assumptions
+from ..analysis.bounds.assumptions import DEFAULT_ASSUMPTIONS, Assumptions
 from ..api.lowering import lower as lowered
 from ..api.module import Module, Text, parsed, violations
 from ..api.running import verified_entries
+from ..dialect.attributes import Elided
 from ..dialect.builder import Builder
 from ..dialect.deadline import timed
 from ..dialect.diagnostics import printable
@@ -23,8 +24,10 @@ from ..interpreter.executable import Executable
 from ..queries.bisect import search
 from ..queries.bisect.report import Bisection, Outcome
 from ..queries.bisect.trials import Backend, Failure, Progress, Trials
+from ..spec.companions.sources import NO_DATA, Constant
 from ..spec.fixed_point import STANDARD, checked_arithmetic
 from ..spec.process_grid import UNKNOWN_GRID, DeclaredGrid
+from ..spec.registry import op_class
 from ..verifier.verify import declared_grid
 from .backends.opening import opened
 from .backends.protocol import HANG, Request
@@ -53,7 +56,9 @@ def bisect(
     timeout: float = TIMEOUT,
     limits: Limits = DEFAULT_LIMITS,
     progress: Progress = lambda doing: None,
-    **assumed: int,
+    ulp: float = DEFAULT_ASSUMPTIONS.ulp,
+    operand_bits: int = DEFAULT_ASSUMPTIONS.operand_bits,
+    accumulator_bits: int = DEFAULT_ASSUMPTIONS.accumulator_bits,
 ) -> Bisection:
     """Name the first op that a backend gets wrong, crashes on or refuses, with the smallest program that shows it.
 
@@ -71,7 +76,8 @@ def bisect(
     if lower:
         module = lowered(module, arithmetic=arithmetic or STANDARD, limits=limits)
     program, entry = _entry(module, function)
-    trials = Trials(arithmetic=arithmetic, assumptions=Assumptions(**assumed), limits=limits, progress=progress)
+    assumptions = Assumptions(ulp, operand_bits, accumulator_bits)
+    trials = Trials(arithmetic=arithmetic, assumptions=assumptions, limits=limits, progress=progress)
     with ExitStack() as stack:
         if isinstance(values, str | os.PathLike):
             values = stack.enter_context(named_arrays(os.fspath(values), limits))
@@ -95,6 +101,9 @@ def signature_of(module: Module, name: str | None) -> Executable:
             f"{program.place(function.operation)}: @{function.name} runs on several processes, and bisect on one; "
             "call it from an interpreter.run_parallel, or give its results to `qreduce judge`"
         )
+    for operation in program.walk():
+        if isinstance(operation.attributes.get("value"), Elided) and op_class(operation) is Constant:
+            raise Unsupported(f"{program.place(operation)}: no backend can run this constant: {NO_DATA}")
     assert function.body is not None
     body = Builder().region(function.body.arguments, [], "func.return")
     return Executable(program, replace(function, type=body.type, body=body), UNKNOWN_GRID, on_grid=False)
@@ -104,10 +113,10 @@ def _needs_a_grid(module: Module, program: Program, function: Function) -> bool:
     """On one process, a backend would be blamed for refusing its collectives."""
     declared = declared_grid(program)
     try:
+        if declared != UNKNOWN_GRID:
+            return Executable(program, function, declared, on_grid=False).processes.size > 1
         if Executable(program, function, DeclaredGrid(2, 1), on_grid=False).grid is None:
             return False
-        if declared != UNKNOWN_GRID:
-            return Executable(program, function, declared, on_grid=False).grid is not None
     except Unsupported:
         return False
     return any(found.severity == "error" for found in violations(module, DeclaredGrid(1, 1)))

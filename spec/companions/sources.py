@@ -21,6 +21,8 @@ _NUMERIC = INTEGER | FLOAT | COMPLEX | PER_TENSOR
 
 _STATIC_RESULT = holds("the result's shape has no `?`", lambda op: op.result.is_static, "result")
 
+NO_DATA = "its data is not in the text; print the module with its constants, or give --random-inputs SEED"
+
 
 def _gives_scalar(element: ElementType) -> Rule:
     return holds(f"type(result) = tensor<{element}>", lambda op: op.result == scalar_tensor(element), "result")
@@ -49,11 +51,7 @@ class Constant(Op, name="constant"):
         return [self.value.type.shape]
 
     def why_unsupported(self) -> str | None:
-        return (
-            None
-            if isinstance(self.value, Dense)
-            else "its data is not in the text; print the module with its constants"
-        )
+        return None if isinstance(self.value, Dense) else NO_DATA
 
     def evaluate(self, operands: Sequence[Array], execution: Execution) -> list[Array]:
         return [np.broadcast_to(self.stored_data, self.value.type.static_shape)]

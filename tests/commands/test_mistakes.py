@@ -6,7 +6,9 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 from support import ROOT, command, fold
 
 import qreduce
@@ -90,3 +92,33 @@ def test_an_extra_is_installed_for_the_python_that_lacks_it(has_pip, monkeypatch
     words = shlex.split(str(extras.missing("lsp", "this")).partition("install it with: ")[2])
     install = ["pip", "install", "qreduce[lsp]"]
     assert words == ([sys.executable, "-m", *install] if has_pip else ["uv", *install, "--python", sys.executable])
+
+
+def test_bisect_does_not_blame_a_backend_for_an_elided_constant():
+    Path("p.mlir").write_text("%w = stablehlo.constant dense_resource<__elided__> : tensor<2xf32>")
+    done = command("bisect", "p.mlir", "--backend", "qreduce")
+    assert done.status == 2 and "not in the text" in done.err and "--random-inputs" in done.err
+    assert command("bisect", "p.mlir", "--backend", "qreduce", *RANDOM).status == 0
+
+
+def test_bisect_does_not_call_a_gspmd_program_invalid():
+    text = """module attributes {mhlo.num_partitions = 2 : i32} { func.func @main(%x: tensor<2xi8>) -> tensor<2xi8> {
+      %0 = stablehlo.custom_call @Sharding(%x) {mhlo.sharding = "{devices=[2]<=[2]}"} : (tensor<2xi8>) -> tensor<2xi8>
+      %1 = stablehlo.custom_call @SPMDFullToShardShape(%0) {mhlo.sharding = "{manual}"} : (tensor<2xi8>) -> tensor<1xi8>
+      %2 = stablehlo.custom_call @SPMDShardToFullShape(%1) {mhlo.sharding = "{devices=[2]<=[2]}"}
+        : (tensor<1xi8>) -> tensor<2xi8>
+      return %2 : tensor<2xi8> } }"""
+    assert qreduce.run(text, [1, 2])[0].tolist() == [1, 2]
+    with pytest.raises(qreduce.Unsupported, match="runs on several processes"):
+        qreduce.bisect(text, [1, 2], backend="qreduce")
+
+
+def test_the_same_weights_fit_a_lowered_program():
+    Path("p.mlir").write_text(
+        """func.func @main(%dense.bias: tensor<i8>, %arg1: tensor<i8>) -> tensor<i8> {
+          %0 = stablehlo.subtract %dense.bias, %arg1 : tensor<i8>
+          return %0 : tensor<i8> }"""
+    )
+    save_file({"dense.bias": np.array(7, np.int8)}, "w.safetensors")
+    command("lower", "p.mlir", "-o", "plain.mlir")
+    assert command("run", "plain.mlir", "-i", "2", "-i", "w.safetensors").out.split()[-1] == "5"

@@ -1,5 +1,6 @@
 """The walk over a program."""
 
+import re
 from dataclasses import replace
 from itertools import chain
 
@@ -27,7 +28,17 @@ def lower(program: Program, grid: DeclaredGrid = UNKNOWN_GRID) -> Program:
     with np.errstate(all="ignore"):
         lowered = _Lowering(program, grid).region(Region([], program.operations))
     clean(lowered)
-    return program_of(lowered.operations, program)
+    plain = program_of(lowered.operations, program)
+    _keep_names(plain)
+    return plain
+
+
+def _keep_names(program: Program) -> None:
+    """Printing numbers the values afresh, and a checkpoint's keys must still fit an argument such as %dense.bias."""
+    for function in program.functions.values():
+        for argument in function.body.arguments if function.body else ():
+            if argument.location is None and not re.fullmatch(r"%(arg)?[0-9]+", argument.name):
+                argument.location = f'loc("{argument.name[1:]}")'
 
 
 class _Lowering:
