@@ -81,3 +81,8 @@ def why_unrunnable(type: Type) -> str | None:
     if not isinstance(type, TensorType):
         return None if type == TOKEN else f"{type} is not a ranked tensor, a token or a tuple"
     return f"a tensor can have {MOST_AXES} axes at most, not {type.rank}" if type.rank > MOST_AXES else None
+
+
+def may_hide_a_fold(op: Op, plan: Plan) -> bool:
+    """Whether it runs a region by itself that is more than elementwise. No observer sees the ops in there."""
+    return not isinstance(op, Control) and not all(map(plan.scalar_program, op.operation.regions))

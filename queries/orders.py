@@ -16,6 +16,7 @@ from ..dialect.types import Array, ElementType, TensorType, index_of, shape_text
 from ..interpreter.evaluator import Frame
 from ..interpreter.executable import Executable
 from ..interpreter.options import Observer, Options
+from ..interpreter.plan import may_hide_a_fold
 from ..spec.collective import Collective
 from ..spec.companions.contraction import Contraction
 from ..spec.companions.shorthands import Shorthand, spelt_out
@@ -124,10 +125,13 @@ class _EachOp(Observer):
     def evaluated(self, frame: Frame, op: Op, operands: Sequence[Datum], results: Sequence[Datum]) -> None:
         fold = None if isinstance(op, Collective) else fold_of(spelt_out(op))
         if fold is None:
-            if op.traits.accuracy == "approximate" and not isinstance(op, Pointwise | Shorthand):
+            is_open = op.traits.accuracy == "approximate" and not isinstance(op, Pointwise | Shorthand)
+            if is_open or may_hide_a_fold(op, frame.plan):
                 self.left_open = self.left_open or op
         elif not has_an_order(fold.op):
             self.has_exact_dots = True
+            if isinstance(fold.op, Contraction) and fold.op.result.element.kind in ("float", "complex"):
+                self.left_open = self.left_open or op  # a backend may sum the integers in that type
         else:
             self.longest = max(self.longest, 0 if _is_dot(op) else fold.count.terms)
             self._compare(op, results, self._reruns(frame, op, operands, _schedules(fold, operands, results)))
@@ -225,8 +229,8 @@ def orders(executable: Executable, arguments: Sequence[object], tolerance: Toler
     caveat = f"; no schedule says how {named(each.left_open)} is computed" if each.left_open else ""
     if not each.tried:
         why = "its only sums are dots of integers, which are exact or wrap alike in any order" * each.has_exact_dots
-        head = "there is no order to try" if caveat else "the order cannot matter"
-        return OrderReport(False, f"{head}: {why or 'no reduction runs'}{caveat}", names)
+        head = "there is no order to try" if caveat else f"the order cannot matter: {why or 'no reduction runs'}"
+        return OrderReport(False, head + caveat, names)
     outcome = f"results at most {largest_gap:.3g} apart" if largest_gap else "the same results"
     reason = f"no op differs beyond the tolerance ({tolerance}): {len(names)} schedules give {outcome}{caveat}"
     return OrderReport(False, reason, names)

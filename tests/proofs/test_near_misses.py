@@ -3,7 +3,7 @@
 import normal_forms
 import numpy as np
 import pytest
-from rewriting import compare, dot, emit, exact, maximum, minimum, op, reduce, region, scatter
+from rewriting import compare, dot, emit, exact, maximum, minimum, op, reduce, region, scatter, texts
 
 import qreduce
 
@@ -101,3 +101,17 @@ def test_the_inputs_of_one_scatter_share_an_order(without_solver):
     signature = "4xi32 3xi32 3xi32 3xi32"
     assert exact(signature, both, lambda x, *rest: both(x, *(each.reverse(0) for each in rest))).verdict == "proved"
     assert exact(signature, both, torn, cases=2).verdict != "proved"
+
+
+def test_a_sum_inside_a_map_has_an_order(without_solver):
+    def mapped(x, y):
+        return emit("map", [y, y], [((1,), "f32")], "dimensions = array<i64: 0>", [region(lambda *_: x.sum(), "f32")])
+
+    pair = texts("4xf32 1xf32", mapped, lambda x, y: (x[:2].sum() + x[2:].sum()).reshape(1))
+    assert not qreduce.diff(*pair, exact=True, cases=4).differs
+    assert "no schedule says how map" in qreduce.orders(pair[0], [1e8, 1, -1e8, 1], [0]).reason
+
+
+def test_integers_that_a_dot_sums_into_a_float_may_have_an_order():
+    text, _ = texts("4xi32 4xi32", lambda x, y: dot(x, y, element="f32"), dot)
+    assert "no schedule says how dot" in qreduce.orders(text, [10**8, 1, -(10**8), 1], [1] * 4).reason

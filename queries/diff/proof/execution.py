@@ -16,7 +16,7 @@ from ....interpreter.evaluator import Frame
 from ....interpreter.executable import Executable, flattened, nested
 from ....interpreter.memory import Memory
 from ....interpreter.options import Options
-from ....interpreter.plan import Instruction
+from ....interpreter.plan import Instruction, may_hide_a_fold
 from ....interpreter.processes import Arrival, Coroutine, Post, advance, run_grid
 from ....interpreter.rendezvous import sharing
 from ....spec.collective import Collective
@@ -128,7 +128,7 @@ class Execution:
         if isinstance(op, FullToShard):  # no function of its own attributes: the process and another op pick the part
             return list(op.evaluate([self.ops.lifted(operands[0])], frame))
         captured = [frame.values[value] for region in op.operation.regions for value in region.captured]
-        is_open = self.folding.takes_any_order and has_an_order(op)
+        is_open = self.folding.takes_any_order and (has_an_order(op) or may_hide_a_fold(op, frame.plan))
         if not is_symbolic([operands, captured]) and not is_open:
             return frame.evaluate(op, operands)
         found = modelled(self.folding, op, operands, frame)
