@@ -159,7 +159,7 @@ class LoopLayout:
     def _scatter(self, op: Scatter, operand: Array, indices: Array, update: Array) -> Array:
         """One index vector, as `x.at[i]` gives. Its window lies inside the operand, or all outside."""
         (combiner,), indexed = self._combiners(op), list(op.scatter_dims_to_operand_dims)
-        spanned = dict(zip(op.index_map.spanned_dims(operand.ndim), op.update_window_dims, strict=True))
+        spanned = op.index_map.window_dim_of(operand.ndim)
         shape = [update.shape[spanned[axis]] if axis in spanned else 1 for axis in range(operand.ndim)]
         is_one = update.size == math.prod(shape) and all(shape[axis] == 1 for axis in indexed)
         if not is_one or not indexed or op.input_batching_dims or op.inputs[0].element != op.accumulators[0]:

@@ -28,6 +28,10 @@ class IndexMap(NamedTuple):
         """The operand's axes along which a window extends: one for each of `window_dims`."""
         return [d for d in range(operand_rank) if d not in (*self.collapsed_dims, *self.operand_batching_dims)]
 
+    def window_dim_of(self, operand_rank: int) -> dict[int, int]:
+        """For each of `spanned_dims`."""
+        return dict(zip(self.spanned_dims(operand_rank), self.window_dims, strict=True))
+
     def combine(self, batch_sizes: Shape, window_sizes: Shape) -> Shape:
         """The standard's `combine`: the window's sizes at `window_dims`, and the others between them."""
         batch, window = iter(batch_sizes), iter(window_sizes)
@@ -57,7 +61,7 @@ class IndexMap(NamedTuple):
             starts[d] = np.expand_dims(vectors[d_start], tuple(self.window_dims))
         for d, d_start in zip(self.operand_batching_dims, self.indices_batching_dims, strict=True):
             offsets[d] = along(batch_dims[d_start - (d_start >= self.index_vector_dim)])
-        for d, window_dim in zip(self.spanned_dims(operand_rank), self.window_dims, strict=True):
+        for d, window_dim in self.window_dim_of(operand_rank).items():
             offsets[d] = along(window_dim)
         return list(zip(starts, offsets, strict=True))
 

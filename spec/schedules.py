@@ -99,7 +99,7 @@ class Random(Schedule):
     seed: int
 
     def fold(self, count: int, leaf: Callable[[int], T], init: T | None, combine: Callable[[T, T], T]) -> T:
-        draw = self._draws(count)
+        draw = self.generator(count).random
         inits = 0 if init is None else max(int(4 * draw()), count == 0)
         init_places = [int((count + 1) * draw()) for _ in range(inits)]
         eagerness = 0.5 + 0.45 * draw()  # from half on, few subtrees wait at a time
@@ -121,12 +121,12 @@ class Random(Schedule):
         return subtrees[0]
 
     def permutation(self, count: int) -> Array:
-        draw = self._draws(count)
+        draw = self.generator(count).random
         return np.argsort(np.fromiter((draw() for _ in range(count)), np.float64, count), kind="stable")
 
-    def _draws(self, count: int) -> Callable[[], float]:
-        # `random()` is the one method whose stream Python promises to keep, so a seed means the same everywhere.
-        return random.Random(self.seed << 64 | count).random
+    def generator(self, count: int) -> random.Random:
+        """Only `random()` may be drawn: Python promises to keep its stream, so a seed means the same everywhere."""
+        return random.Random(self.seed << 64 | count)
 
     def __str__(self) -> str:
         return f"random:{self.seed}"

@@ -24,7 +24,7 @@ def collisions(op: Scatter, indices: Array, constants: Constants, *, whole_windo
     """None if that is too much work. Without `whole_windows`, an axis that no index moves along counts once."""
     index_map, bounds = op.index_map, op.inputs[0].shape
     sizes = list(index_map.combine(batch_sizes(op.scatter_indices, op.index_vector_dim), _window_sizes(op)))
-    for axis, window_dim in zip(index_map.spanned_dims(len(bounds)), index_map.window_dims, strict=True):
+    for axis, window_dim in index_map.window_dim_of(len(bounds)).items():
         if not whole_windows and axis not in index_map.indexed_dims:
             sizes[window_dim] = 1
     shape = [size for size in sizes if size is not None]

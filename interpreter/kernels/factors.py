@@ -8,9 +8,9 @@ import numpy as np
 from ...dialect.types import Array
 from ...spec.companions.contraction import Contraction
 from ...spec.companions.convolution import Convolution
-from ...spec.windows import WindowAxis, dilated, pad, sliced
+from ...spec.windows import WindowAxis, pad, sliced
 from ..memory import MOST_AXES, Memory
-from .tiling import TILE, contiguous, sliding
+from .tiling import TILE, contiguous, extent, padding_for, sliding
 
 
 class Factors(NamedTuple):
@@ -47,14 +47,12 @@ def factors_of(op: Contraction, lhs: Array, rhs: Array, memory: Memory) -> Facto
     lhs, rhs = lhs.transpose(op.input_dimensions), rhs.transpose(op.kernel_dimensions)
     shape = op.static_result_shape
     batch, *counts, features = (shape[d] for d in op.output_dimensions)
-    extents = [(n - 1) * a.stride + dilated(a.size, a.window_dilation) for a, n in zip(op.window, counts, strict=True)]
+    extents = list(map(extent, op.window, counts))
     size = len(lhs) * math.prod(extents) * lhs.shape[-1]
     if op.batch_group_count > 1 or size > 4 * lhs.size + TILE or 2 * lhs.ndim >= MOST_AXES:
         return None
     memory.reserve_working_space(size * lhs.itemsize)
-    rows = zip(op.window, extents, lhs.shape[1:-1], strict=True)
-    padding = [(axis.low, e - axis.low - dilated(n, axis.base_dilation), axis.base_dilation - 1) for axis, e, n in rows]
-    low, high, interior = zip((0, 0, 0), *padding, (0, 0, 0), strict=True)
+    low, high, interior = ([0, *own, 0] for own in padding_for(op.window, extents, lhs.shape[1:-1]))
     padded = contiguous(pad(lhs, np.zeros((), lhs.dtype), low, high, interior))
     memory.hold([padded])
     groups, depth = op.feature_group_count, rhs.shape[-2]

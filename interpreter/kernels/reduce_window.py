@@ -11,7 +11,7 @@ import numpy as np
 from ...dialect.types import Array
 from ...spec.ops.reduce_window import ReduceWindow
 from ...spec.reduction import empty_results
-from ...spec.windows import WindowAxis, dilated, evenly, pad, sliced
+from ...spec.windows import WindowAxis, evenly, pad, sliced
 from ..context import Context
 from ..native import engine as native
 from . import tiling
@@ -23,7 +23,7 @@ from .folding import Leaves, fold
 from .monoids import Folding, Monoid, monoid_of
 from .reduce import reduce_axes
 from .scans import scanned
-from .tiling import Box, along, each, shape_of, sliding
+from .tiling import Box, along, each, extent, padding_for, shape_of, sliding
 
 _MOST_READS = 32  # of one element by the windows that overlap there, if they are not reduced axis by axis
 
@@ -47,18 +47,12 @@ def reduce_window(op: ReduceWindow, operands: Sequence[Any], frame: Context) -> 
     return by_parts(op, frame, run)
 
 
-def _extent(axis: WindowAxis, windows: int) -> int:
-    """How much of the padded input some neighbouring windows span."""
-    return (windows - 1) * axis.stride + dilated(axis.size, axis.window_dilation)
-
-
 def _padded(
     sources: Sequence[Source], padding: Arrays, window: Sequence[WindowAxis], shape: Sequence[int], frame: Context
 ) -> list[Source] | None:
     """The padded and dilated inputs, unless they would be much larger than the op's own tensors."""
-    input_shape, extents = sources[0].array.shape, list(map(_extent, window, shape))
-    low, interior = [axis.low for axis in window], [axis.base_dilation - 1 for axis in window]
-    high = [e - a.low - dilated(n, a.base_dilation) for e, a, n in zip(extents, window, input_shape, strict=True)]
+    input_shape, extents = sources[0].array.shape, list(map(extent, window, shape))
+    low, high, interior = padding_for(window, extents, input_shape)
     if max([*low, *high, *interior], default=0) > 0:  # otherwise they are views
         size, own = math.prod(extents), math.prod(input_shape) + math.prod(shape)
         needed = sum(
@@ -101,14 +95,14 @@ def _separable(
     most = 8 * tiling.TILE // max(x.itemsize, monoid.dtype.itemsize)
     for i, axis in enumerate(window):
         # Neighbouring tiles overlap by a window, so a tile is not cut down to the size of one.
-        fewest = max(4 * (_extent(axis, 1) - axis.stride) // axis.stride, 1)
-        while sizes[i] >= 2 * fewest and math.prod(map(_extent, window, sizes)) > most:
+        fewest = max(4 * (extent(axis, 1) - axis.stride) // axis.stride, 1)
+        while sizes[i] >= 2 * fewest and math.prod(map(extent, window, sizes)) > most:
             sizes[i] = -(-sizes[i] // 2)
 
     def fill(box: Box) -> None:
         counts = shape_of(box)
         starts = [part.start * axis.stride for part, axis in zip(box, window, strict=True)]
-        tile = monoid.lift(sliced(x, map(evenly, starts, map(_extent, window, counts), itertools.repeat(1))))
+        tile = monoid.lift(sliced(x, map(evenly, starts, map(extent, window, counts), itertools.repeat(1))))
         for i, axis in enumerate(window):
             tile = _slide(monoid, tile, i, axis, counts[i])
         monoid.finish(tile, sliced(result, box))

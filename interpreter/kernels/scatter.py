@@ -64,7 +64,7 @@ def _apply(
     shape, update_shape, schedule = results[0].shape, updates[0].array.shape, frame.schedule
     if combiner.is_ufunc and results[0].dtype.kind in "biu":  # any order gives the same
         schedule = SEQUENTIAL
-    window = dict(zip(op.index_map.spanned_dims(len(shape)), op.update_window_dims, strict=True))
+    window = op.index_map.window_dim_of(len(shape))
     columns = {axis: d for axis, d in window.items() if axis not in op.scatter_dims_to_operand_dims}
     if type(schedule) not in (Sequential, Tree):  # each column has an order of its own
         columns = {}

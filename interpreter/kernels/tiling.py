@@ -12,7 +12,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from ...dialect.types import Array
-from ...spec.windows import WindowAxis, sliced
+from ...spec.windows import WindowAxis, dilated, sliced
 from ..cores import cores as cores
 from ..cores import hand_off, wait_for
 
@@ -82,6 +82,17 @@ def strided(x: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """`as_strided`, for ml_dtypes' types too. A stride that is never taken is left out, as it may be too large."""
     strides = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
     return np.lib.stride_tricks.as_strided(x.view(f"V{x.itemsize}"), shape, strides, writeable=False).view(x.dtype)
+
+
+def extent(axis: WindowAxis, windows: int) -> int:
+    """How much of the padded input some neighbouring windows span."""
+    return (windows - 1) * axis.stride + dilated(axis.size, axis.window_dilation)
+
+
+def padding_for(window: Sequence[WindowAxis], extents: Sequence[int], shape: Sequence[int]) -> list[list[int]]:
+    """The low, high and interior padding that give an input of this shape the extents."""
+    high = [e - a.low - dilated(n, a.base_dilation) for e, a, n in zip(extents, window, shape, strict=True)]
+    return [[axis.low for axis in window], high, [axis.base_dilation - 1 for axis in window]]
 
 
 def sliding(x: Array, window: Sequence[WindowAxis], shape: Sequence[int]) -> Array:

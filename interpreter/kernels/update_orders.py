@@ -1,6 +1,5 @@
 """The order of scatter's updates, some at a time. Whole, it would take several times the memory of the updates."""
 
-import random
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +16,7 @@ def permutation_in_parts(schedule: Schedule, count: int) -> Iterator[Array]:
     if type(schedule) is Blocked:
         orders = _taking_turns(min(schedule.size, count), count)
     else:
-        orders = _by_draws(schedule.seed, count) if type(schedule) is Random else iter([schedule.permutation(count)])
+        orders = _by_draws(schedule, count) if type(schedule) is Random else iter([schedule.permutation(count)])
     for order in orders:
         yield from (order[start : start + tiling.TILE] for start in range(0, len(order), tiling.TILE))
 
@@ -31,9 +30,9 @@ def _taking_turns(size: int, count: int) -> Iterator[Array]:
             yield np.add.outer(np.arange(turn.start, turn.stop), starts).reshape(-1)
 
 
-def _by_draws(seed: int, count: int) -> Iterator[Array]:
+def _by_draws(schedule: Random, count: int) -> Iterator[Array]:
     """Each pass draws all numbers anew, and sorts those of one range. NumPy's frozen generator has Python's stream."""
-    *key, position = random.Random(seed << 64 | count).getstate()[1]
+    *key, position = schedule.generator(count).getstate()[1]
     generator, passes = np.random.RandomState(0), min(-(-count // tiling.TILE), _MOST_PASSES)
 
     def drawn_between(low: float, high: float) -> tuple[Array, Array]:

@@ -69,7 +69,7 @@ def _pad(x: Value, value: Value, low: list[int], high: list[int], interior: list
 def with_whole_windows(op: Scatter, call: Call, ops: Emitting) -> list[Value]:
     """Backends drop a whole window that is partly out of bounds, so the inputs get margins for it to end in."""
     count, bounds = len(call.types), op.inputs[0].shape
-    extents = dict(zip(op.index_map.spanned_dims(len(bounds)), op.update_window_dims, strict=True))
+    extents = op.index_map.window_dim_of(len(bounds))
     margins = [
         max((op.updates[0].shape[extents[axis]] or 1) - 1, 0) if axis in extents else 0
         for axis in op.scatter_dims_to_operand_dims
