@@ -220,7 +220,7 @@ def _holding(reach: int, type: QuantizedType, narrowest: ScalarType = I32) -> Sc
 def _too_wide(type: QuantizedType) -> Unsupported:
     return Unsupported(
         f"{type.arithmetic} arithmetic on {type} needs integers of over 64 bits here; "
-        "narrow the stored range, or use the standard arithmetic"
+        "use a narrower storage type, or the standard arithmetic"
     )
 
 
