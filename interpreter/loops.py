@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.regions.scalar_programs import ScalarProgram, scalar_program
+from ..dialect.program import Region
 from ..dialect.types import Array, TensorType
 from ..spec.companions.control_flow import While
 from ..spec.execution import Datum, Invoke
@@ -28,7 +30,7 @@ def loop(op: While, state: list[Datum], frame: Context, plan: Plan, invoke: Call
     """It empties `state`, as each turn does, so that the body can update its arguments in place."""
     has_tensors = all(isinstance(type, TensorType) for type in op.operand_types)
     is_counted = bool(frame.options.observers) or not has_tensors
-    programs = [None if is_counted else plan.scalar_program(region) for region in (op.cond, op.body)]
+    programs = [None if is_counted else _scalar_program(region, plan) for region in (op.cond, op.body)]
     cond, body = (program and on_scalars(program, frame.values) for program in programs)
     limit, turns, counted = frame.limits.loop_steps, 0, 0
     next_try = 0 if frame.options.engine == "native" else _FIRST_TRY
@@ -47,6 +49,10 @@ def loop(op: While, state: list[Datum], frame: Context, plan: Plan, invoke: Call
             turn = invoke(Invoke(op.body, state))
             state.clear()
             state = yield turn
+
+
+def _scalar_program(region: Region, plan: Plan) -> ScalarProgram | None:
+    return plan.remembered((region, loop), lambda: scalar_program(region, plan.program, is_loop=True))
 
 
 def _compiled_turns(op: While, state: list[Array], frame: Context, plan: Plan, taken: int, most: int) -> int:

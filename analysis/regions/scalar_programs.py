@@ -108,8 +108,11 @@ class _NotScalar(Exception):
     pass
 
 
-def scalar_program(region: Region, program: Program) -> ScalarProgram | None:
-    """None if the region, which must be valid, needs more than elementwise ops on scalars."""
+def scalar_program(region: Region, program: Program, *, is_loop: bool = False) -> ScalarProgram | None:
+    """None if the region, which must be valid, needs more than elementwise ops on scalars.
+
+    A loop's region may also hand on tensors that no step can read.
+    """
     captured = region.captured
     inputs = [*region.arguments, *captured]
     steps: list[Step] = []
@@ -137,7 +140,8 @@ def scalar_program(region: Region, program: Program) -> ScalarProgram | None:
             slots.update(zip(operation.results, results, strict=True))
         return tuple(slots[value] for value in region.returned)
 
-    if not all(isinstance(value.type, TensorType) and not value.type.rank for value in (*inputs, *region.returned)):
+    types = [value.type for value in (*inputs, *region.returned)]
+    if not all(isinstance(type, TensorType) and (not type.rank or (is_loop and type.size != 1)) for type in types):
         return None
     try:
         returned = inline(region, {value: slot for slot, value in enumerate(inputs)}, 0)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support import command
 
@@ -40,7 +42,7 @@ def test_without_a_topic_it_lists_them():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_commands_help_has_an_example(name):
     done = command(name, "--help")
-    assert done.status == 0 and f"example:\n  qreduce {name} " in done.out
+    assert done.status == 0 and re.search(rf"example:\n  qreduce {name}\s", done.out)
 
 
 def test_version():
