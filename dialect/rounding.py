@@ -6,6 +6,7 @@ nearer. Rounding the first step to odd keeps what the second step needs to know.
 
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +15,8 @@ def round_to_float(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Round real numbers of any dtype to the nearest value of a float dtype, ties to even."""
     if values.dtype == dtype:
         return values
+    if values.dtype.kind in "iu" and dtype.type in (np.float32, np.float64):  # no overflow, so no costly errstate
+        return values.astype(dtype)
     with np.errstate(all="ignore"):
         if values.dtype.type not in _NATIVE:
             values = values.astype(np.float32)
@@ -22,7 +25,7 @@ def round_to_float(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         if values.dtype.itemsize > 2 and values.dtype != np.float32:
             values = _to_odd_f32(_to_odd_f64(values))
         values = values.astype(np.float32, copy=False)
-        if dtype.name == "float8_e8m0fnu":  # ml_dtypes before 0.7 rounds up whatever is above the least value
+        if dtype.type is ml_dtypes.float8_e8m0fnu:  # ml_dtypes before 0.7 rounds up whatever is above the least value
             values = np.where((values > 0) & (values < 1.5 * 2.0**-127), np.float32(2.0**-127), values)
         return values.astype(dtype)
 

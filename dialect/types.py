@@ -29,7 +29,7 @@ class ScalarType:
     bits: int
     dtype: np.dtype[Any]
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.kind in ("signed", "unsigned")
 
@@ -43,12 +43,12 @@ class ScalarType:
         """The type in which ops compute on the values."""
         return self
 
-    @property
+    @cached_property
     def min(self) -> int:
         """The least value of an integer or boolean type."""
         return -(1 << self.bits - 1) if self.kind == "signed" else 0
 
-    @property
+    @cached_property
     def max(self) -> int:
         """The greatest value of an integer or boolean type."""
         return self.min + (1 << self.bits) - 1
@@ -140,7 +140,7 @@ class QuantizedType:
         return self is other or (isinstance(other, QuantizedType) and self._identity == other._identity)
 
     def __hash__(self) -> int:
-        return hash((self.bits, self.zero_points[:1], self._identity[-1]))  # bytes remember their hash
+        return hash((self.storage.bits, self.zero_points[:1], self._identity[-1]))  # bytes remember their hash
 
     def __repr__(self) -> str:
         return self._text
@@ -201,9 +201,9 @@ class TensorType:
 
     @property
     def size(self) -> Size:
-        if 0 in self.shape:
-            return 0
-        return math.prod(self.static_shape) if self.is_static else None
+        if None in self.shape:
+            return 0 if 0 in self.shape else None
+        return math.prod(self.static_shape)
 
     def with_shape(self, shape: Shape) -> "TensorType":
         return TensorType(tuple(shape), self.element)

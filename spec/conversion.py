@@ -1,6 +1,6 @@
 """Conversion between plain element types, and the bits of their values."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from ..dialect.rounding import round_to_float
 from ..dialect.types import SCALAR_TYPES, Array, ScalarType
 
 
+@cache
 def native_dtype(type: ScalarType) -> np.dtype[Any]:
     """The narrowest dtype that holds every value of the type and in which NumPy itself computes."""
     if type.kind == "float" and type.bits < 32:
@@ -49,8 +50,10 @@ def constant(number: int | float, type: ScalarType) -> Array:
 def saturate(whole: Array, low: int, high: int, type: ScalarType) -> Array:
     """Whole f32 or f64 numbers as integers from `low` to `high`. NaN counts as 0."""
     least, greatest = floats_within(low, high, whole.dtype)
-    whole = np.where(whole != whole, whole.dtype.type(0), whole)
     integer = native_dtype(type).type
+    if not whole.ndim and least <= whole[()] <= greatest:  # a fold converts one number at a time
+        return whole.astype(integer).astype(type.dtype)
+    whole = np.where(whole != whole, whole.dtype.type(0), whole)
     result = np.minimum(np.maximum(whole, least), greatest).astype(integer)
     if int(greatest) != high:
         result = np.where(whole > greatest, integer(high), result)

@@ -204,9 +204,9 @@ def _is_narrowed(type: QuantizedType) -> bool:
 
 
 def _zero_points(type: QuantizedType, wide: ScalarType, like: V, ops: Primitives[V]) -> V:
-    zero_points = np.array(type.zero_points, object) % (1 << 64)
     if len(set(type.zero_points)) == 1:
-        return ops.constant(np.array(zero_points[0], np.uint64).astype(wide.dtype), like)
+        return ops.constant(np.array(type.zero_points[0] % (1 << 64), np.uint64).astype(wide.dtype), like)
+    zero_points = np.array(type.zero_points, object) % (1 << 64)
     return ops.constant(zero_points.astype(np.uint64).astype(wide.dtype), like, type.dimension)
 
 

@@ -21,6 +21,8 @@ class Parameters(NamedTuple):
     converted_zero_points: Array
     converted_min: Array
     converted_max: Array
+    is_shifted: bool  # whether a converted zero point is not 0
+    clamp_suffices: bool  # whether 0 and all within the converted limits are within the stored ones
 
 
 @lru_cache(maxsize=1024)
@@ -29,13 +31,18 @@ def parameters(type: QuantizedType, rank: int | None = None) -> Parameters:
     shape = () if type.dimension is None else (-1,) + (1,) * (0 if rank is None else rank - 1 - type.dimension)
     zero_points = np.array(type.zero_points, native_dtype(type.storage)).reshape(shape)
     low, high = (widen(constant(limit, type.expressed), type.expressed) for limit in (type.min, type.max))
+    # A limit that overflows a float type without infinities becomes NaN. It bounds nothing.
+    low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+    least, greatest = floats_within(type.min, type.max, low.dtype)
+    converted_zero_points = round_to_float(zero_points, type.expressed.dtype)
     return Parameters(
         scales=type.expressed_scales.reshape(shape),
         zero_points=zero_points,
-        converted_zero_points=round_to_float(zero_points, type.expressed.dtype),
-        # A limit that overflows a float type without infinities becomes NaN. It bounds nothing.
-        converted_min=np.where(np.isnan(low), -np.inf, low),
-        converted_max=np.where(np.isnan(high), np.inf, high),
+        converted_zero_points=converted_zero_points,
+        converted_min=low,
+        converted_max=high,
+        is_shifted=bool(np.any(converted_zero_points != 0)),
+        clamp_suffices=bool(least <= min(low, 0) and max(high, 0) <= greatest),
     )
 
 
@@ -60,25 +67,27 @@ def scale_and_shift(x: V, type: QuantizedType, ops: Primitives[V] = COMPUTING) -
     """The first half of `quantize`: where `x` falls among the stored integers, before it is clamped and rounded."""
     constants = parameters(type)
     x_scaled = ops.apply("divide", x, ops.constant(constants.scales, x, type.dimension))
-    if np.any(constants.converted_zero_points != 0):
+    if constants.is_shifted:
         x_scaled = ops.apply("add", x_scaled, ops.constant(constants.converted_zero_points, x, type.dimension))
     return ops.convert(x_scaled, F64 if type.expressed is F64 else F32)
 
 
 def quantize(x: V, type: QuantizedType, ops: Primitives[V] = COMPUTING) -> V:
-    low, high = parameters(type).converted_min, parameters(type).converted_max
+    constants = parameters(type)
+    low, high = constants.converted_min, constants.converted_max
     x_clamped = ops.clamp(ops.constant(low, x), scale_and_shift(x, type, ops), ops.constant(high, x))
     return _to_storage(ops.apply("round_nearest_even", x_clamped), type, ops)
 
 
 def _to_storage(whole: V, type: QuantizedType, ops: Primitives[V]) -> V:
     """NaN counts as 0. No float is converted that the storage cannot hold, as backends differ on those."""
-    low, high = parameters(type).converted_min, parameters(type).converted_max
-    least, greatest = floats_within(type.min, type.max, low.dtype)
-    whole = ops.select(ops.compare("EQ", whole, whole), whole, ops.constant(np.zeros_like(low), whole))
-    if least <= min(low, 0) and max(high, 0) <= greatest:
+    constants = parameters(type)
+    dtype = constants.converted_min.dtype
+    whole = ops.select(ops.compare("EQ", whole, whole), whole, ops.constant(np.zeros((), dtype), whole))
+    if constants.clamp_suffices:
         return ops.convert(whole, type.storage)
     # The clamp was not enough: a limit such as 2^31 - 1 rounds upward in f32.
+    least, greatest = floats_within(type.min, type.max, dtype)
     lower, upper = ops.constant(np.asarray(least), whole), ops.constant(np.asarray(greatest), whole)
     stored = ops.convert(ops.clamp(lower, whole, upper), type.storage)
     for direction, bound, near, limit in (("GT", upper, greatest, type.max), ("LT", lower, least, type.min)):
