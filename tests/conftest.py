@@ -1,6 +1,9 @@
+import gc
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 # Hundreds of tests start the command, and each would compile it again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -8,3 +11,16 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.register_profile("thorough", parent=settings.get_profile("seeded"), derandomize=False, max_examples=3000)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionstart():
+    # Hypothesis parses every loaded file for constants to draw. That takes seconds in each worker, and makes a seed's
+    # examples depend on which tests ran before.
+    if settings().derandomize:
+        providers.is_local_module_file = lambda path: False
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests stay to the end

@@ -1,6 +1,7 @@
 """The package list, the direction of imports and the public names."""
 
 import ast
+import functools
 import graphlib
 import subprocess
 import sys
@@ -23,6 +24,12 @@ def sources(layer):
     return sorted((ROOT / layer).rglob("*.py"))
 
 
+@functools.cache
+def nodes_of(path):
+    kinds = (ast.ImportFrom, ast.Name, ast.Dict, ast.List, ast.Tuple, ast.Set)
+    return [node for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if isinstance(node, kinds)]
+
+
 def package_of(path):
     return ".".join(["qreduce", *path.parent.relative_to(ROOT).parts])
 
@@ -40,7 +47,7 @@ def test_the_root_is_bare_because_all_of_it_ships():
 @pytest.mark.parametrize("layer", ROW_OF)
 def test_imports_run_one_way(layer):
     for path in sources(layer):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in nodes_of(path):
             if isinstance(node, ast.ImportFrom) and node.level:
                 module = resolve_name("." * node.level + (node.module or ""), package_of(path))
                 for target in {f"{module}.{alias.name}".split(".")[1] for alias in node.names} - {"__version__"}:
@@ -49,7 +56,7 @@ def test_imports_run_one_way(layer):
 
 def imports_of(path):
     """The files of the package that one names in any import, those inside functions and for type checkers too."""
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes_of(path):
         if isinstance(node, ast.ImportFrom) and node.level:
             module = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             for alias in node.names:
@@ -67,9 +74,7 @@ def test_no_files_import_each_other_in_a_circle():
 @pytest.mark.parametrize("layer", [layer for layer in ROW_OF if layer != "cli"])
 def test_only_the_commands_print(layer):
     for path in sources(layer):
-        names = {
-            node.id for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if isinstance(node, ast.Name)
-        }
+        names = {node.id for node in nodes_of(path) if isinstance(node, ast.Name)}
         assert "print" not in names, path
 
 
@@ -97,7 +102,7 @@ MAY_LIST_OPS = (
 
 def lists_ops(path):
     labels = {name for op in OPS.values() for name in (op.label, op.name)}
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes_of(path):
         entries = node.keys if isinstance(node, ast.Dict) else getattr(node, "elts", [])
         if sum(isinstance(entry, ast.Constant) and entry.value in labels for entry in entries) > 2:
             return True
