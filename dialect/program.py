@@ -66,20 +66,27 @@ class Region:
     @property
     def captured(self) -> tuple[Value, ...]:
         """The values of enclosing regions that this one uses."""
-        own = {*self.arguments, *(result for operation in self.operations for result in operation.results)}
-        used: list[Value] = []
-        for operation in self.operations:  # loops, as generators would take several times the stack for each level
+        own, used = list(self.arguments), []
+        for operation in self.walk():
             used += operation.operands
+            own += operation.results
             for region in operation.regions:
-                used += region.captured
-        return tuple(dict.fromkeys(value for value in used if value not in own))
+                own += region.arguments
+        inner = set(own)
+        return tuple([value for value in dict.fromkeys(used) if value not in inner])
 
     def walk(self) -> Iterator[Operation]:
         """Every op, at any depth, in the order of the text."""
-        for operation in self.operations:
-            yield operation
-            for region in operation.regions:
-                yield from region.walk()
+        pending = [iter(self.operations)]  # nested generators would hand each op up through every level
+        while pending:
+            for operation in pending[-1]:
+                yield operation
+                if operation.regions:
+                    for region in reversed(operation.regions):
+                        pending.append(iter(region.operations))
+                    break
+            else:
+                pending.pop()
 
 
 def values_used_by(operation: Operation) -> list[Value]:
