@@ -55,7 +55,10 @@ def rounded_sum(type: QuantizedType, state: Array, tile: Array) -> Array | None:
     """
     if is_fixed_point(type) or type.expressed not in (F32, F64) or len(state) > _MOST_SCALAR_LANES:
         return None
-    scale, _, zero, low, high = (constant[()] for constant in parameters(type, 0))
+    own = parameters(type, 0)
+    scale, zero, low, high = (
+        x[()] for x in (own.scales, own.converted_zero_points, own.converted_min, own.converted_max)
+    )
     least, greatest = dequantize(quantize(np.array([-np.inf, np.inf], scale.dtype), type), type)
     totals, addends = dequantize(state, type), dequantize(tile, type)
     if int(zero) != type.zero_points[0] or not all(np.isfinite(x).all() for x in (least, greatest, totals, addends)):
