@@ -7,6 +7,9 @@ from hypothesis.internal.conjecture import providers
 
 # Hundreds of tests start the command, and each would compile it again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The workers already fill the cores, and each new process would start BLAS threads that spin.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.register_profile("thorough", parent=settings.get_profile("seeded"), derandomize=False, max_examples=3000)

@@ -1,5 +1,6 @@
 """For every op of which the ranges claim anything, the result of any schedule lies in its range."""
 
+import functools
 import os
 import random
 from dataclasses import replace
@@ -39,6 +40,7 @@ QUANTIZED = [
     quant("i16", 700, 0.011),
     quant("i32", 0, 0.3),
 ]
+parsed = functools.lru_cache(512)(qreduce.parse)
 
 
 class Outside(Observer):
@@ -77,24 +79,25 @@ def bounded(program, function, arguments):
 
 
 def check(text, arguments, schedules=SCHEDULES[:1], replicas=None, arithmetic="standard"):
-    program = with_arithmetic(qreduce.parse(text)._programs[0], arithmetic)
+    program = with_arithmetic(parsed(text)._programs[0], arithmetic)
     grid = declared_grid(program, DeclaredGrid(replicas))
 
     def executable(program):
         return Executable(program, program.functions["main"], grid, on_grid=bool(replicas))
 
+    plain = executable(program)
     if callable(arguments):
-        arguments = [arguments(type) for type in executable(program).argument_types]
-    arguments = executable(program).accepted(arguments)
+        arguments = [arguments(type) for type in plain.argument_types]
+    arguments = plain.accepted(arguments)
     with np.errstate(all="ignore"):
         if any((x != x).any() for x in arguments):
             return
         program = bounded(program, program.functions["main"], arguments)
-        facts = Facts(program, grid)
+        facts, clamped = Facts(program, grid), executable(program)
         for schedule in schedules:
             products = schedule if len(schedules) > 1 else None
             options = Options(schedule=schedule, product_schedule=products, observers=(Outside(facts),))
-            executable(program).run(arguments, options)
+            clamped.run(arguments, options)
 
 
 def drawing(seed, *, at_the_ends=False):
@@ -117,6 +120,14 @@ def drawing(seed, *, at_the_ends=False):
         return as_array(numbers, element).reshape(type.shape)
 
     return values
+
+
+def is_valid(text):
+    try:
+        findings = qreduce.verify(parsed(text))
+    except qreduce.ParseError:
+        return False
+    return all(found.severity != "error" and found.label != "unchecked-op" for found in findings)
 
 
 def elementwise_programs(name, kind):
@@ -144,7 +155,7 @@ def elementwise_programs(name, kind):
             text = f"""func.func @main({parameters}) -> {tensor([48], result)} {{
               %r = {spelling} : ({types}) -> {tensor([48], result)}
               return %r : {tensor([48], result)} }}"""
-            if all(found.severity != "error" and found.label != "unchecked-op" for found in qreduce.verify(text)):
+            if is_valid(text):
                 yield text
                 if not kind.traits.is_cast:
                     break

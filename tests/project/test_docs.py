@@ -1,7 +1,10 @@
 """Runs the manual: `console` blocks must print what they show, `python` blocks run, and `mlir` blocks parse."""
 
+import contextlib
+import io
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,8 +14,10 @@ import pytest
 from support import ROOT
 
 import qreduce
+from qreduce.cli.main import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NEEDS_NO_SHELL = re.compile(r"qreduce (?:[\w./:=,@%+ -]|'[^']*')*")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
@@ -26,13 +31,26 @@ def shows(expected, output):
     return re.fullmatch("".join(lines), output) is not None
 
 
-def run_console(block):
+def run_here(line):
+    """A new process would spend most of its time on imports."""
+    stream = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+    with contextlib.redirect_stdout(stream), contextlib.redirect_stderr(stream):
+        try:
+            status = main(shlex.split(line)[1:])
+        except SystemExit as exit:
+            status = exit.code
+    return stream.buffer.getvalue().decode(), status
+
+
+def run_console(block, *, always_in_a_shell):
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     status = 0
     for entry in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
         line, *expected = entry.replace("\\\n", "").splitlines()
         if line == "echo $?":
             output = f"{status}\n"
+        elif NEEDS_NO_SHELL.fullmatch(line) and not always_in_a_shell:
+            output, status = run_here(line)
         else:
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
             done = subprocess.run(["bash", "-c", line], env=environment | {"PYTHONUNBUFFERED": "1"}, **pipes)
@@ -55,7 +73,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = {}
     for kind, block in blocks(page):
         if kind == "console":
-            run_console(block)
+            run_console(block, always_in_a_shell=page == ROOT / "README.md")
         elif kind == "python":
             exec(compile(block, str(page), "exec"), names)
         elif kind == "mlir":
