@@ -31,7 +31,7 @@ Evaluate = Callable[[Schedule], Sequence[Array]]
 Group = tuple[Array, Trees]  # flat positions in the results, and the fold that has a lane for each
 
 _MOST_WORK = 1 << 26
-_LONGEST_RANDOM_TREE = 1 << 16  # it takes a step at a time, and no backend has it
+_LONGEST_RANDOM_TREE = 1 << 14  # it takes a step at a time, and no backend has it
 
 
 class _Record(NamedTuple):
