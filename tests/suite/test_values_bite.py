@@ -1,5 +1,6 @@
 """The suite notices the faults that real backends have. Each is planted in the definitions, for each op it can hit."""
 
+import functools
 import inspect
 from types import SimpleNamespace
 
@@ -188,9 +189,18 @@ def subtracts_the_squared_mean_from_the_mean_square(patch, op):
     patch.setattr(batch_norm_training, "compute_variance", lambda ops, x, mean: ops.compute_mean(x * x) - mean * mean)
 
 
+parsed = functools.cache(qreduce.parse)
+
+
 @pytest.mark.parametrize(("plant", "op"), FAULTS)
 def test_a_value_case_fails(plant, op, monkeypatch):
     plant(monkeypatch, op)
     cases = [case for case in cases_for([op]) if case.kind == "value" and "1000" not in case.name]
-    failed = [c.id for c in cases if mismatch(c, qreduce.run(c.text, *c.arguments, engine="definition"))]
-    assert 0 < len(failed) < len(cases)  # a plant that broke every case would show nothing
+
+    def fails(case):
+        module = parsed(case.text)
+        module._executables.clear()  # they hold the functions of the last plant
+        return bool(mismatch(case, qreduce.run(module, *case.arguments, engine="definition")))
+
+    assert any(map(fails, cases))
+    assert not all(map(fails, cases))  # a plant that broke every case would show nothing
