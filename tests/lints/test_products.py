@@ -30,6 +30,7 @@ def dot(terms, lhs, rhs, result, weights=None, channels=3, after=""):
         ("ui8", "ui8", "i32", 33025),
         ("i8", "i8", "i16", 1),
         ("i4", "i4", "i16", 511),
+        ("i8", "i8", "f16", 3),
         (ACTIVATION, WEIGHT, quant("i32", 0, "6.0e-5"), 66311),
         (ACTIVATION, WEIGHT, quant("i32", 0, "3.0e-5"), 33155),
         (ACTIVATION, WEIGHT, quant("i8", 3, 0.05), 66311),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...analysis.bounds.intervals import HUGE, Interval, of_type, spanning, zero_points
+from ...analysis.bounds.intervals import HUGE, Interval, finite, of_type, spanning, zero_points
 from ...analysis.dataflow.abstract_interpreter import leaves_room
 from ...analysis.dataflow.facts import Facts
 from ...analysis.dataflow.graph import Node
@@ -27,7 +27,7 @@ def product_hazards(facts: Facts) -> Iterator[tuple[Node, Hazard]]:
 
 def _overflow(node: Node, op: Contraction, facts: Facts) -> Hazard | None:
     lhs, rhs, result = op.lhs.element, op.rhs.element, op.result.element
-    if result.storage.kind not in ("signed", "unsigned") or {lhs.storage.kind, rhs.storage.kind} & {"float", "complex"}:
+    if result.kind in ("boolean", "complex") or {lhs.storage.kind, rhs.storage.kind} & {"float", "complex"}:
         return None
     if not _hazard(product_sums(op, of_type(lhs), of_type(rhs))):  # an ordinary layer's weights are never read
         return None
@@ -63,7 +63,8 @@ _WHOLE = np.frompyfunc(int, 1, 1)
 def _beyond(sums: ProductSums, low: Array, high: Array, type: ElementType) -> Hazard | None:
     """`low` and `high` are what `type` must store, for each channel or for all."""
     low, high = np.asarray(low, object), np.asarray(high, object)
-    excess = np.asarray(np.maximum(type.min - low.reshape(-1), high.reshape(-1) - type.max))
+    limits = _limits(type)
+    excess = np.asarray(np.maximum(limits.low - low.reshape(-1), high.reshape(-1) - limits.high))
     worst = int(excess.argmax())
     if excess[worst] <= 0:
         return None
@@ -80,9 +81,9 @@ def _beyond(sums: ProductSums, low: Array, high: Array, type: ElementType) -> Ha
         place = f" in channel {shape_text(tuple(index)) if len(index) > 1 else sum(index)}"
         extent = f"{np.count_nonzero(excess > 0)} of {counted(low.size, 'channel')} can overflow"
     holder = f"the {type} in which hardware sums it" if is_quantized and type.kind != "quantized" else None
-    wider = next((each for each in wider_types(type, everywhere) if of_type(each).holds(everywhere)), None)
+    wider = next((each for each in wider_types(type, everywhere) if _limits(each).holds(everywhere)), None)
     message = (
-        f"{subject} can reach {needed}{stored}{place}{beyond_text(needed, type, of_type(type), holder)}; "
+        f"{subject} can reach {needed}{stored}{place}{beyond_text(needed, type, limits, holder)}; "
         f"{extent}, and {narrowest_text(wider)}"
     )
     remedy = "narrow the range of an operand" if is_quantized else "widen the result, narrow the range of an operand"
@@ -90,7 +91,11 @@ def _beyond(sums: ProductSums, low: Array, high: Array, type: ElementType) -> Ha
     return Hazard(OVERFLOW, message, advice, None if holder else wider)
 
 
+def _limits(type: ElementType) -> Interval:
+    return finite(type.storage) if type.kind == "float" else of_type(type)
+
+
 def _safe_count(count: int, needed: Interval, type: ElementType) -> int:
-    zeros = zero_points(type)
-    sides = (zeros.low - type.min, zeros.low - needed.low), (type.max - zeros.high, needed.high - zeros.high)
+    zeros, limits = zero_points(type), _limits(type)
+    sides = (zeros.low - limits.low, zeros.low - needed.low), (limits.high - zeros.high, needed.high - zeros.high)
     return max(int(min(room * count // used for room, used in sides if used > 0)), 0)
