@@ -7,6 +7,9 @@ from hypothesis.internal.conjecture import providers
 
 # Hundreds of tests start the command, and each would compile it again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Workers inherit these. glibc would give each large temporary back to the system, and fault its pages in again.
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 << 20))
 # The workers already fill the cores, and each new process would start BLAS threads that spin.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
