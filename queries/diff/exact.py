@@ -14,7 +14,7 @@ from ...dialect.types import Array, TensorType, index_of, shape_text
 from ...files.extras import is_installed, missing
 from ...spec.fixed_point import STANDARD
 from ..judge.verdicts import judge
-from .leads import Leads
+from .leads import Leads, shows_sign_of_nan
 from .pair import Clash, Difference, Pair
 from .proof.attempt import Attempt
 from .proof.budget import Budget, OutOfTime, Progress, Stopped
@@ -80,6 +80,8 @@ class _Trial:
         leads, is_large = attempt and Leads(attempt, sampler, types), attempt and attempt.is_large
         if leads and is_large:  # a few runs take less time than reading one long fold
             self._search(leads.unreached(), 0.15)
+        if leads and any(map(shows_sign_of_nan, pair.ops(0) + pair.ops(1))):
+            self._search(leads.nans(), 0.15)
         if how := attempt and self._stage(attempt, 0.4, uses_solver=False):
             return how
         was_cut_short = self.obstacle.startswith("the time")

@@ -7,11 +7,25 @@ import numpy as np
 
 from ...dialect.types import Array, QuantizedType, TensorType
 from ...spec.arithmetic import float_info
+from ...spec.companions.elementwise import Compare
+from ...spec.companions.layout import BitcastConvert
+from ...spec.companions.sorting import TopK
 from ...spec.conversion import constant
+from ...spec.op import Op
 from .proof.attempt import Attempt, Place
 from .samples import AIMED, Sample, Sampler
 
 _MOST_SPIKES = 3
+
+
+def shows_sign_of_nan(op: Op) -> bool:
+    """Whether a result that is no NaN may tell which NaN an operand was."""
+    if isinstance(op, BitcastConvert | TopK):
+        return op.operand.element.kind in ("float", "complex")
+    if op.traits.is_cast:
+        types = [type.element for type in op.result_types if isinstance(type, TensorType)]
+        return any(type.kind == "float" and not np.isnan(constant(math.nan, type.storage)) for type in types)
+    return isinstance(op, Compare) and op.compare_type == "TOTALORDER"
 
 
 class Leads:
@@ -36,6 +50,16 @@ class Leads:
                 for number, background in ((1, "zeros"), (0, "ones"), (100, "first"), (-100, "first")):
                     others = "first" if background == "first" else "ones"
                     yield self._sample({place: self._stored(place.argument, number)}, background, others)
+
+    def nans(self) -> Iterator[Sample]:
+        """A proof takes all NaNs as one. These have a NaN of either sign, or what often makes one."""
+        for i, type in enumerate(self.types):
+            if type.element.kind in ("float", "complex") and type.size:
+                for number in (math.nan, -math.nan, -math.inf, 0.0):
+                    value = constant(number, type.element.storage)
+                    yield (sample := self._sample({Place(i, 0): value}, "first", "first", AIMED))
+                    filled = np.full(self.shapes[i], value)
+                    yield sample._replace(arguments=[filled if k == i else x for k, x in enumerate(sample.arguments)])
 
     def cancelling(self, count: int) -> Iterator[Sample]:
         """Three floats among zeros, whose sum tells which two were added first."""

@@ -3,9 +3,16 @@
 import normal_forms
 import numpy as np
 import pytest
-from rewriting import compare, dot, emit, exact, maximum, minimum, op, reduce, region, scatter, texts
+from rewriting import compare, dot, emit, exact, maximum, minimum, op, reduce, region, scatter, select, texts
 
 import qreduce
+
+
+def precedes(x, y):
+    attributes = "comparison_direction = #stablehlo<comparison_direction LT>"
+    attributes += ", compare_type = #stablehlo<comparison_type TOTALORDER>"
+    return emit("compare", [x, y], [(x.shape, "i1")], attributes)
+
 
 WRONG = {
     "arithmetic shift of an unsigned value": ("ui32", lambda x: x >> 1, lambda x: op("shift_right_logical", x, 1)),
@@ -19,6 +26,13 @@ WRONG = {
         "i32 ui32",
         lambda x, y: maximum(maximum(x, 0).to("ui32"), y),
         lambda x, y: maximum(x.to("ui32"), y),
+    ),
+    "sign of a NaN under a bitcast": ("f32", lambda x: (-x).bitcast("i32"), lambda x: (x * -1.0).bitcast("i32")),
+    "sign of a NaN in a type without one": ("f32", lambda x: (-x).to("f4E2M1FN"), lambda x: (x * -1.0).to("f4E2M1FN")),
+    "NaN not made positive before a total order": (
+        "4xf32 4xf32",
+        lambda x, y: precedes(select(compare("NE", x, x), np.nan, x), y),
+        lambda x, y: precedes(x, y),
     ),
     "bias that is zero only in the first element": (
         "2x4xf32 4xf32 1xf32",
@@ -40,6 +54,19 @@ def test_a_complex_square_is_no_product():
         for step in (f'"chlo.square"(%x) : ({type}) -> {type}', f"stablehlo.multiply %x, %x : {type}")
     )
     assert qreduce.diff(*pair, exact=True).verdict == "differs"
+
+
+@pytest.mark.parametrize("name", ["maximum", "minimum"])
+def test_the_operands_of_a_complex_extreme_do_not_swap(name, without_solver):
+    def scattered(body):
+        return lambda x, i, u: scatter(x, i, u, body)
+
+    straight, swapped = scattered(name), scattered(lambda a, b: op(name, b, a))
+    signature = "1xcomplex<f32> 1xi32 1xcomplex<f32>"
+    pair, given = texts(signature, straight, swapped), ([complex(0, -0.0)], [0], [0j])
+    assert len({qreduce.run(text, *given)[0].tobytes() for text in pair}) == 2
+    assert exact(signature, straight, swapped, cases=2).verdict != "proved"
+    assert exact(signature, straight, straight, cases=2).verdict == "proved"
 
 
 def test_a_normal_form_has_the_values_of_its_ops():

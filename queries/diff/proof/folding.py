@@ -78,7 +78,8 @@ def reducer_body(reducer: Reducer, captured: Mapping[Value, Array]) -> FoldBody:
     name, element = reducer.operation, reducer.elements[0]
     traits = traits_of(name or "")
     is_plain = not isinstance(element, QuantizedType) or (traits.picks and compares_as_stored(element))
-    if name and traits.is_commutative and is_plain:
+    has_ties = traits.picks and element.kind == "complex"  # of two equal numbers it keeps one side, with its zeros
+    if name and traits.is_commutative and is_plain and not has_ties:
         return FoldBody((plain(element),) * 2, ((applying(name, plain(element)), (0, 1)),), (2,))
     body = body_of(reducer.body, captured)
     return replace(body, sum_type=element) if name == "add" and isinstance(element, QuantizedType) else body
