@@ -1,9 +1,9 @@
 import gc
 import os
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
 
 # Hundreds of tests start the command, and each would compile it again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -24,7 +24,10 @@ def pytest_sessionstart():
     # Hypothesis parses every loaded file for constants to draw. That takes seconds in each worker, and makes a seed's
     # examples depend on which tests ran before.
     if settings().derandomize:
-        providers.is_local_module_file = lambda path: False
+        with suppress(ImportError):  # it is private
+            from hypothesis.internal.conjecture import providers
+
+            providers.is_local_module_file = lambda path: False
     gc.set_threshold(20_000)
 
 

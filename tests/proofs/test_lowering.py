@@ -24,5 +24,5 @@ def test_no_lowered_case_differs_and_most_are_proved(without_solver, record_prop
 
 
 if __name__ == "__main__":
-    found = verdicts(1)
+    found = verdicts(1, cases=2, timeout=2)
     print(f"{found['proved']} of {found.total()} are proved, and none differs")
