@@ -54,7 +54,9 @@ def test_a_kernel_is_stopped_and_named(engine):
 
 
 @pytest.mark.skipif(not HAS_NATIVE, reason="needs llvmlite")
-def test_ctrl_c_reaches_compiled_code():
+def test_ctrl_c_reaches_compiled_code(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         qreduce.run(LONG_FOLD, ONES, 0, engine="native", limits=limits(None))

@@ -43,7 +43,6 @@ def run_here(line):
 
 
 def run_console(block, *, always_in_a_shell):
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     status = 0
     for entry in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
         line, *expected = entry.replace("\\\n", "").splitlines()
@@ -53,7 +52,7 @@ def run_console(block, *, always_in_a_shell):
             output, status = run_here(line)
         else:
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
-            done = subprocess.run(["bash", "-c", line], env=environment | {"PYTHONUNBUFFERED": "1"}, **pipes)
+            done = subprocess.run(["bash", "-c", line], env=os.environ | {"PYTHONUNBUFFERED": "1"}, **pipes)
             output, status = done.stdout, done.returncode
         assert "Traceback" not in output and shows(expected, output), f"$ {line}\n{output}"
 
@@ -70,6 +69,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         pytest.importorskip("jax")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {}
     for kind, block in blocks(page):
         if kind == "console":
