@@ -85,7 +85,8 @@ FAULTS = {
     "a flipped kernel": (convolved, lambda x, w: convolved(x, w[::-1]), [IMAGE, (3, 3, 4, 2)], "default"),
     "a wrong epsilon": (lambda x: layer_norm(x / 8), lambda x: layer_norm(x / 8, 1e-6), [(4, 64)], "default"),
     "a wrong scale": (attention, partial(attention, scale=5), [(6, 16)] * 2, "default"),
-    "the other gelu": (partial(nn.gelu, approximate=False), nn.gelu, [(64,)], "default"),
+    # Written out, as newer JAX expands its own exact gelu into a polynomial whose bounds are wider than this gap.
+    "the other gelu": (lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2, nn.gelu, [(64,)], "default"),
     "a dropped factor": (lambda x: jnp.tanh(x).prod(), lambda x: jnp.tanh(x[1:]).prod(), [(40,)], "default"),
     "the runner-up": (lambda x, w: (x @ w).argmax(1), lambda x, w: jnp.argsort(x @ w)[:, -2], DENSE, "default"),
 }
