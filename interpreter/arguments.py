@@ -20,7 +20,7 @@ from ..dialect.types import (
     shape_text,
 )
 from ..spec.arithmetic import make_complex
-from ..spec.conversion import convert, widen
+from ..spec.conversion import convert, lies_outside, widen
 from ..spec.predicates import merged
 from .memory import bytes_of
 
@@ -173,7 +173,7 @@ def _converted(array: Array, element: ElementType) -> Array:
         _require((exact == np.trunc(exact)) & (exact >= float(element.min)) & (exact < float(element.max + 1)))
     elif not _is_within(values, element):
         numbers = values.astype(np.uint8) if source.kind == "boolean" else values
-        _require((numbers >= element.min) & (numbers <= element.max))
+        _require(~lies_outside(numbers, element))
     return np.asarray(convert(array, source, storage))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..dialect.rounding import round_to_float
-from ..dialect.types import SCALAR_TYPES, Array, ScalarType
+from ..dialect.types import SCALAR_TYPES, Array, ElementType, ScalarType
 
 
 @cache
@@ -101,3 +101,14 @@ def ulp_distance(first: Array, second: Array, type: ScalarType) -> Array:
     one, other = (np.where(key < 0, key + 1, key) for key in keys)
     distance: Array = np.subtract(np.maximum(one, other).astype(np.uint64), np.minimum(one, other).astype(np.uint64))
     return distance
+
+
+def lies_outside(integers: Array, type: ElementType) -> Array:
+    """Where they are beyond the type's limits. NumPy 2.0 can crash on comparing with a limit that their dtype lacks."""
+    low, high = type.min, type.max
+    if integers.dtype.kind in "iu":
+        own = np.iinfo(integers.dtype)
+        if low > own.max or high < own.min:
+            return np.ones(integers.shape, bool)
+        low, high = max(low, own.min), min(high, own.max)
+    return np.asarray((integers < low) | (integers > high))

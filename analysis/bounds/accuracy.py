@@ -15,7 +15,7 @@ import numpy as np
 from ...dialect.types import F64, SCALAR_TYPES, Array, ScalarType
 from ...spec.arithmetic import float_info
 from ...spec.companions.elementwise import Compare
-from ...spec.conversion import widen
+from ...spec.conversion import lies_outside, widen
 from ...spec.op import Op
 from ...spec.pointwise import Pointwise
 from ...spec.rounding_errors import two_sum
@@ -73,7 +73,7 @@ def _is_out_of_range(values: Array, target: ScalarType, result: Array) -> Any:
     if values.dtype.kind == "f":
         whole = np.trunc(values.astype(np.float64))
         return ~((whole >= float(target.min)) & (whole < float(target.max + 1)))
-    return values.dtype.kind != "b" and (values < target.min) | (values > target.max)
+    return values.dtype.kind != "b" and lies_outside(values, target)
 
 
 def allowed_results(

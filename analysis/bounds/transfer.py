@@ -13,7 +13,7 @@ import numpy as np
 from ...dialect.types import F64, Array, ElementType, QuantizedType, ScalarType
 from ...spec.arithmetic import has_infinity
 from ...spec.companions.elementwise import Compare
-from ...spec.conversion import constant, widen
+from ...spec.conversion import constant, lies_outside, widen
 from ...spec.pointwise import Pointwise
 from ...spec.quantization import dequantize, quantize, quantized_dimension, to_expressed, zero_of
 from ...spec.traits import OPAQUE, Traits
@@ -145,8 +145,7 @@ def _wraps(op: Pointwise, corner: Sequence[Array], result: Array) -> Any:
     if not (source.is_integer and type.is_integer):
         return False
     if traits.is_cast:
-        values = widen(corner[0], source.storage)
-        return (values < type.min) | (values > type.max)
+        return lies_outside(np.asarray(widen(corner[0], source.storage)), type)
     if traits.on_integers is None or not (traits.may_wrap or traits.divides or traits.shifts):
         return False
     return np.asarray(exact_integers(traits, type.storage, corner) != widen(result, type.storage), bool)

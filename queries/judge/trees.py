@@ -18,7 +18,7 @@ from ...analysis.regions.laws import compares_in_order
 from ...analysis.trees import pairwise
 from ...dialect.types import F32, F64, Array, QuantizedType
 from ...spec.arithmetic import arithmetic
-from ...spec.conversion import to_bits
+from ...spec.conversion import lies_outside, to_bits
 from ...spec.registry import traits_of
 from .enumeration import Search
 from .ranking import Candidates, among, selected
@@ -242,7 +242,7 @@ class Trees:
 
 
 def _is_in_range(stored: Sequence[Array], type: QuantizedType) -> bool:
-    return all(np.all((x >= type.min) & (x <= type.max)) for x in stored)
+    return not any(lies_outside(np.asarray(x), type).any() for x in stored)
 
 
 def _cap(joins: int) -> int:
